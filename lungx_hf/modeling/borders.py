@@ -1,0 +1,44 @@
+"""Finding the film inside uniform borders, such as a viewer's surround or a scanner's margin."""
+
+import numpy as np
+
+_SAMPLES = 128  # Points tested along each line.
+_STRAY = 2  # Samples ignored at each end of a line's range: dust, ringing, a thin marker.
+_TOLERANCE = 0.03  # Spread of a uniform line, as a share of the film's range.
+_MINOR = 0.25  # Content this much shorter than the film, and apart from it, is a caption.
+_PASSES = 5
+
+Span = tuple[int, int]
+
+
+def find_interior(pixels: np.ndarray) -> tuple[Span, Span]:
+    """The film's rows and columns.
+
+    Rows are judged across the film's columns only, and the reverse, until neither changes. So a
+    film is cut in the same place with and without a border around it.
+    """
+    rows, columns = (0, pixels.shape[0]), (0, pixels.shape[1])
+    for _ in range(_PASSES):
+        before = rows, columns
+        rows = _content(pixels, rows, columns)
+        columns = _content(pixels.T, columns, rows)
+        if (rows, columns) == before:
+            break
+    return rows, columns
+
+
+def _content(lines: np.ndarray, current: Span, across: Span) -> Span:
+    points = np.linspace(across[0], across[1] - 1, _SAMPLES).round().astype(np.intp)
+    ordered = np.ascontiguousarray(lines[:, points])
+    ordered.sort(axis=1)
+    low, high = ordered[:, _STRAY], ordered[:, -1 - _STRAY]
+    # Deciles, so that burnt-in text far brighter than the film does not set the range.
+    lows, highs = np.sort(low[slice(*current)]), np.sort(high[slice(*current)])
+    decile = len(lows) // 10
+    varied = high - low > _TOLERANCE * (highs[-1 - decile] - lows[decile])
+    edges = np.flatnonzero(np.diff(varied, prepend=False, append=False))
+    if not len(edges):
+        return current
+    starts, ends = edges[::2], edges[1::2]
+    major = ends - starts >= _MINOR * (ends - starts).max()
+    return int(starts[major][0]), int(ends[major][-1])

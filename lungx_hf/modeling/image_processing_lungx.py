@@ -1,0 +1,38 @@
+"""The `transformers` face of the reader and the preprocessing."""
+
+from typing import Any
+
+import numpy as np
+from transformers import BaseImageProcessor, BatchFeature
+
+from .film_check import admit
+from .preprocessing import Preprocessing
+from .reader import read_film
+
+
+class LungXImageProcessor(BaseImageProcessor):
+    """Takes paths (DICOM too), bytes, Pillow images and arrays. It runs no film check."""
+
+    model_input_names = ["pixel_values"]
+
+    def __init__(
+        self,
+        image_size: int = 224,
+        crop_fraction: float = 1.0,
+        standardize: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.image_size = image_size
+        self.crop_fraction = crop_fraction
+        self.standardize = standardize
+
+    def preprocess(self, images: Any, return_tensors: str | None = None) -> BatchFeature:
+        several = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
+        preprocessing = Preprocessing.from_config(vars(self))
+        films = (read_film(image) for image in (images if several else [images]))
+        pixels = [preprocessing(*admit([film], check=None)) for film in films]
+        return BatchFeature({"pixel_values": np.stack(pixels)}, tensor_type=return_tensors)
+
+
+LungXImageProcessor.register_for_auto_class("AutoImageProcessor")

@@ -1,0 +1,151 @@
+"""The interface of every pneumonia classifier: one calibrated logit, and its maps."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers.utils import ModelOutput
+
+from .film_check import FOLDER
+from .image_processing_lungx import LungXImageProcessor
+from .modeling_base import FilmNetwork
+from .modeling_film_check import FILES, find_film_check
+from .operating_point import OperatingPoint
+from .pipeline_lungx import LungXPipeline
+from .preprocessing import Preprocessing
+
+EVIDENCE_BIAS = -3.0  # Most cells of most films are clear.
+_PUSH_OPTIONS = ("private", "token", "commit_message", "create_pr")
+
+
+@dataclass
+class PneumoniaOutput(ModelOutput):
+    """`logits.sigmoid()` is the probability; `evidence_logits.sigmoid()` is the evidence map."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    evidence_logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+@dataclass
+class Encoding:
+    """What an architecture computes. `gates` are spatial attention maps, batch x 1 x h x w."""
+
+    logits: Tensor
+    hidden_states: list[Tensor]
+    evidence_logits: Tensor | None = None
+    attentions: list[Tensor] = field(default_factory=list)
+    gates: list[Tensor] = field(default_factory=list)
+
+
+class PneumoniaClassifier(FilmNetwork):
+    calibration: Tensor
+    # The installed package sets this, so that `push_to_hub` writes the card and its plots too.
+    publisher: ClassVar[Callable[..., Any] | None] = None
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        # The scale and shift of the logit. As a buffer it is part of the fingerprint.
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
+        # The features that Grad-CAM weighs pass through here.
+        self.cam_layer = nn.Identity()
+        config.keys_to_ignore_at_inference = ["evidence_logits", "hidden_states", "attentions"]
+
+    def encode(self, pixel_values: Tensor) -> Encoding:
+        raise NotImplementedError
+
+    def cam_grid(self, features: Tensor) -> Tensor:
+        """The features at `cam_layer` as batch x channels x height x width."""
+        return features
+
+    def forward(
+        self,
+        pixel_values: Tensor,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> Any:
+        """`labels` are 1 for pneumonia and 0 otherwise; the loss is binary cross-entropy."""
+        encoding = self._encode_calibrated(pixel_values)
+        loss = None
+        if labels is not None:
+            loss = functional.binary_cross_entropy_with_logits(
+                encoding.logits.flatten().float(), labels.flatten().float()
+            )
+        output = PneumoniaOutput(loss, encoding.logits, encoding.evidence_logits)
+        if _asked(output_hidden_states, self.config.output_hidden_states):
+            output["hidden_states"] = tuple(encoding.hidden_states)
+        attentions = encoding.attentions or encoding.gates
+        if attentions and _asked(output_attentions, self.config.output_attentions):
+            output["attentions"] = tuple(attentions)
+        return output if _asked(return_dict, self.config.return_dict) else output.to_tuple()
+
+    def named_outputs(self, pixel_values: Tensor) -> dict[str, Tensor]:
+        """The logits, and every explanation that needs no gradient, from one forward pass."""
+        encoding = self._encode_calibrated(pixel_values)
+        maps = [_rollout(encoding.attentions)] if encoding.attentions else []
+        maps += [gate[:, 0] for gate in encoding.gates]
+        outputs = {"logits": encoding.logits}
+        if encoding.evidence_logits is not None:
+            outputs["evidence"] = encoding.evidence_logits.sigmoid()
+        return outputs | dict(zip(self.config.attention_maps(), maps, strict=True))
+
+    def _encode_calibrated(self, pixel_values: Tensor) -> Encoding:
+        encoding = self.encode(pixel_values.to(self.calibration.dtype))
+        encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
+        return encoding
+
+    def operating_point(self, weights: dict[str, Tensor] | None = None) -> OperatingPoint:
+        """The stored threshold and figures, unless the weights have changed since."""
+        return OperatingPoint.for_weights(self.config.operating_point, self.fingerprint(weights))
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+        """Write a whole checkpoint: weights, processor, pipeline, film check and their code."""
+        push = kwargs.pop("push_to_hub", False)
+        point = self.operating_point(kwargs.get("state_dict"))
+        self.config.operating_point = asdict(point) if point.measured else None
+        self.config.custom_pipelines = {"image-classification": LungXPipeline.registration()}
+        if self.should_save_on_this_rank(kwargs.get("is_main_process", True)):
+            preprocessing = Preprocessing.from_config(self.config.to_dict())
+            LungXImageProcessor(**asdict(preprocessing)).save_pretrained(save_directory)
+            source, target = find_film_check(self), Path(save_directory) / FOLDER
+            target.mkdir(exist_ok=True)
+            if not target.samefile(source):
+                for name in FILES:
+                    shutil.copyfile(source / name, target / name)
+        super().save_pretrained(save_directory, **kwargs)
+        if push:
+            options = {key: kwargs[key] for key in _PUSH_OPTIONS if key in kwargs}
+            self.push_to_hub(kwargs.get("repo_id") or Path(save_directory).name, **options)
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> Any:
+        """Publish in one commit. A new repository is private unless `private=False`."""
+        private = private is not False
+        if publisher := type(self).publisher:
+            return publisher(self, repo_id, private=private, **options)
+        return super().push_to_hub(repo_id, private=private, **options)
+
+
+def _asked(argument: bool | None, configured: bool) -> bool:
+    return configured if argument is None else argument
+
+
+def _rollout(attentions: list[Tensor]) -> Tensor:
+    """Attention rollout (Abnar and Zuidema, 2020), for the class token's row alone."""
+    flow = (
+        attentions[-1][:, :, :1].mean(1)
+        + torch.eye(1, attentions[-1].shape[-1], device=attentions[-1].device)
+    ) / 2
+    for attention in reversed(attentions[:-1]):
+        flow = ((flow[:, None] @ attention).mean(1) + flow) / 2
+    side = round((flow.shape[-1] - 1) ** 0.5)
+    return flow[:, 0, 1:].unflatten(1, (side, side))
