@@ -48,6 +48,10 @@ def decode_frame(frame: bytes, runner: Any) -> bytes:
     codec = _CODECS[runner.transfer_syntax]
     options = {"numthreads": os.cpu_count()} if codec == "jpeg2k" else {}
     samples = getattr(imagecodecs, f"{codec}_decode")(frame, **options)
+    if codec == "jpegls" and runner.pixel_representation:
+        # The stream may be deeper than the stored bits, and pydicom looks for the sign at its top.
+        unused = max(0, 8 * samples.itemsize - runner.bits_stored)
+        samples = (samples << unused).view(f"i{samples.itemsize}") >> unused
     runner.set_option("bits_allocated", 8 * samples.dtype.itemsize)
     if runner.samples_per_pixel > 1:
         runner.set_option("photometric_interpretation", "RGB")

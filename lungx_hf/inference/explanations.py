@@ -1,0 +1,52 @@
+"""The explanations: what each shows, and how its raw map is put on one honest scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+EVIDENCE, GRAD_CAM = "evidence", "grad-cam"
+
+
+class Explanation(NamedTuple):
+    title: str
+    caption: str
+
+
+def describe(name: str) -> Explanation:
+    kind, _, number = name.rpartition("-")
+    if name == EVIDENCE:
+        return Explanation(
+            "Evidence map",
+            "Where the model finds opacity like that which radiologists boxed; "
+            "it is not an outline of disease.",
+        )
+    if name == GRAD_CAM:
+        return Explanation(
+            "Grad-CAM",
+            "Which coarse regions raised the score, relative to each other; "
+            "it does not show that they are diseased.",
+        )
+    if name == "rollout":
+        return Explanation(
+            "Attention rollout",
+            "Which patches the transformer drew on; "
+            "it does not say whether they spoke for or against pneumonia.",
+        )
+    scales = {"1": "fine", "2": "middle", "3": "coarse"}
+    title = f"CBAM, {scales[number]} scale" if kind == "cbam" else f"Attention, block {number}"
+    return Explanation(
+        title,
+        "Where this layer's spatial attention lets features through; "
+        "it is not evidence of disease.",
+    )
+
+
+def to_heat(name: str, raw: np.ndarray, probability: float, threshold: float) -> np.ndarray:
+    """A map between 0 and 1 on which a clear film stays clear."""
+    span = float(raw.max() - raw.min())
+    if not span > 1e-7:
+        return np.zeros(raw.shape, np.float32)
+    # The evidence map has an absolute scale. The others only rank places within one film.
+    heat = raw if name == EVIDENCE else (raw - raw.min()) / span * probability
+    fade = 1.0 if probability >= threshold else probability / threshold
+    return (heat * fade).astype(np.float32)

@@ -1,0 +1,187 @@
+"""From a file to a probability and an overlay."""
+
+import math
+import re
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+
+from ..modeling.errors import FilmError, LungXError, UnreadableFilm
+from ..modeling.film import Film
+from ..modeling.film_check import admit
+from ..modeling.operating_point import OperatingPoint
+from ..modeling.preprocessing import Preprocessing
+from ..modeling.reader import read_film
+from .checkpoints import ModelName, checkpoint, classifier_config, display_name
+from .explanations import GRAD_CAM, to_heat
+from .onnx_engine import OnnxEngine, current_manifest, packaged_film_check, usable_cores
+from .results import Prediction
+
+if TYPE_CHECKING:
+    from .torch_engine import TorchEngine
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_WORKERS = 8  # Each holds full-size films in memory.
+_FILMS_WORTH_A_GPU = 2000  # Fewer are done on the CPU before torch and CUDA have started.
+
+
+class Predictor:
+    """Scores films with a shipped checkpoint, a checkpoint folder or a Hub id.
+
+    On the CPU it runs the checkpoint's ONNX export if that is current, and PyTorch otherwise.
+    One predictor can be shared between threads.
+    """
+
+    def __init__(
+        self,
+        model: ModelName | None = None,
+        *,
+        revision: str | None = None,
+        film_check: bool = True,
+        engine: Literal["auto", "onnx", "torch"] = "auto",
+        device: str = "cpu",
+    ) -> None:
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
+            raise LungXError(f"no device {device!r}: expected cpu, cuda, cuda:N or mps")
+        if engine not in ("auto", "onnx", "torch"):
+            raise LungXError(f"no engine {engine!r}: expected auto, onnx or torch")
+        self.name = display_name(model)
+        self.folder = checkpoint(model, revision)
+        self.config = classifier_config(self.folder)
+        self.explanations: list[str] = self.config["explanations"]
+        self._preprocessing = Preprocessing.from_config(self.config)
+        self._film_check = packaged_film_check() if film_check else None
+        self._device = device
+        self._torch_engine: TorchEngine | None = None
+        self._loading = Lock()
+
+        manifest = current_manifest(self.folder) if engine != "torch" and device == "cpu" else None
+        if engine == "onnx" and not manifest:
+            raise LungXError(
+                f"{self.name} has no current ONNX export for the CPU: see lungx export"
+            )
+        self.engine = OnnxEngine(self.folder, manifest) if manifest else self.torch_engine
+        self.operating_point = OperatingPoint.for_weights(
+            self.config.get("operating_point"), self.engine.fingerprint
+        )
+
+    @property
+    def torch_engine(self) -> "TorchEngine":
+        with self._loading:
+            if self._torch_engine is None:
+                from .torch_engine import TorchEngine
+
+                self._torch_engine = TorchEngine(self.folder, self._device)
+            return self._torch_engine
+
+    def __call__(self, film: Any, explanation: str | None = None) -> Prediction:
+        """Score a path, bytes, file object, Pillow image or array, or raise a `FilmError`."""
+        [outcome] = self._score([self._admit(film, _itself)], self._choose(explanation), True)
+        if isinstance(outcome, FilmError):
+            raise outcome
+        return outcome
+
+    def score_many(
+        self, films: Iterable[Any], explanation: str | None = None
+    ) -> Iterator[Prediction | FilmError]:
+        """A result for each film, in order. A bad film yields its error and stops nothing."""
+        return self.stream(films, _itself, lambda _, outcome: outcome, explanation)
+
+    def stream(
+        self,
+        items: Iterable[Item],
+        source: Callable[[Item], Any],
+        finish: Callable[[Item, Prediction | FilmError], Result],
+        explanation: str | None = None,
+    ) -> Iterator[Result]:
+        """`score_many`, with `source` and `finish` run on the workers too. Memory stays level."""
+        chosen = self._choose(explanation)
+
+        def work(batch: list[Item]) -> list[Result]:
+            admitted = [self._admit(item, source) for item in batch]
+            outcomes = self._score(admitted, chosen, all_cores=False)
+            return list(map(finish, batch, outcomes))
+
+        def results() -> Iterator[Result]:
+            workers, remaining = min(usable_cores(), _MAX_WORKERS), iter(items)
+            pending: deque[Future[list[Result]]] = deque()
+            with ThreadPoolExecutor(workers) as pool:
+                if isinstance(self.engine, OnnxEngine):
+                    pool.submit(self.engine.session)  # Opens while the first film is read.
+                while batch := list(islice(remaining, self.engine.batch_size)):
+                    pending.append(pool.submit(work, batch))
+                    if len(pending) > 2 * workers:
+                        yield from pending.popleft().result()
+                while pending:
+                    yield from pending.popleft().result()
+
+        return results()
+
+    def _choose(self, explanation: str | None) -> str:
+        if explanation is not None and explanation not in self.explanations:
+            raise LungXError(
+                f"{self.name} has no explanation {explanation!r}: "
+                f"expected one of {', '.join(self.explanations)}"
+            )
+        return explanation or self.explanations[0]
+
+    def _score(
+        self, admitted: list[Film | FilmError], explanation: str, all_cores: bool
+    ) -> list[Prediction | FilmError]:
+        pixels = [self._preprocessing(film) for film in admitted if isinstance(film, Film)]
+        rows: Iterator[tuple[np.ndarray, np.ndarray]] = iter(())
+        if pixels:
+            batch = np.stack(pixels)
+            outputs = self.engine(batch, all_cores)
+            if explanation == GRAD_CAM:
+                outputs[GRAD_CAM] = self.torch_engine.grad_cam(batch)
+            rows = zip(outputs["logits"], outputs[explanation], strict=True)
+        return [
+            self._prediction(film, explanation, *next(rows)) if isinstance(film, Film) else film
+            for film in admitted
+        ]
+
+    def _admit(self, item: Item, source: Callable[[Item], Any]) -> Film | FilmError:
+        try:
+            return admit([read_film(source(item))], self._film_check)[0]
+        except FilmError as error:
+            return error
+
+    def _prediction(
+        self, film: Film, explanation: str, logits: np.ndarray, raw: np.ndarray
+    ) -> Prediction | FilmError:
+        logit, point = float(logits[0]), self.operating_point
+        if not math.isfinite(logit):
+            return UnreadableFilm(f"{self.name} gave no finite score", film.name)
+        probability = math.exp(-np.logaddexp(0, -logit))
+        return Prediction(
+            probability=probability,
+            label=point.label(probability),
+            threshold=point.threshold,
+            explanation=explanation,
+            logit=logit,
+            heat=to_heat(explanation, raw, probability, point.threshold),
+            region=self._preprocessing.region(film),
+            film=film,
+        )
+
+
+def _itself(film: Any) -> Any:
+    return film
+
+
+def device_for(film_count: int) -> str:
+    """A GPU if there is one and the batch repays its start-up."""
+    if film_count < _FILMS_WORTH_A_GPU or not shutil.which("nvidia-smi"):
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

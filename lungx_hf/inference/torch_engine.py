@@ -1,0 +1,81 @@
+"""Running a checkpoint in PyTorch: for GPUs, Grad-CAM, and checkpoints with no export."""
+
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from transformers.utils import logging
+
+from ..modeling.classifiers import CLASSIFIERS
+from ..modeling.errors import LungXError
+from ..modeling.modeling_classifier import PneumoniaClassifier
+from .checkpoints import classifier_config
+
+_GPU_BATCH = 16
+
+
+def load_classifier(folder: Path) -> PneumoniaClassifier:
+    """By the installed class, so that no code in the folder runs."""
+    logging.disable_progress_bar()
+    model_class = CLASSIFIERS[classifier_config(folder)["model_type"]]
+    try:
+        return model_class.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise LungXError(f"the weights in {folder} cannot be loaded: {error}") from error
+
+
+class TorchEngine:
+    name = "torch"
+
+    def __init__(self, folder: Path, device: str) -> None:
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        if device != "cpu" and torch.device(device).type != getattr(accelerator, "type", None):
+            raise LungXError(f"PyTorch finds no {device} device on this machine")
+        # Weights made in a caller's inference mode could never give a gradient.
+        with torch.inference_mode(False):
+            self.model = load_classifier(folder).to(device).requires_grad_(False)
+        self.fingerprint = self.model.fingerprint()
+        self.batch_size = 1 if device == "cpu" else _GPU_BATCH
+        # Grad-CAM's hooks would also catch another thread's film.
+        self._running = Lock()
+
+    def __call__(self, pixels: np.ndarray, all_cores: bool = True) -> dict[str, np.ndarray]:
+        with self._running, torch.inference_mode():
+            outputs = self.model.named_outputs(self._tensor(pixels))
+            return {name: values.cpu().numpy() for name, values in outputs.items()}
+
+    def grad_cam(self, pixels: np.ndarray) -> np.ndarray:
+        """Grad-CAM (Selvaraju et al., 2017) of the pneumonia logit, for a batch."""
+        from pytorch_grad_cam import GradCAM
+
+        def start_gradients(layer: Any, inputs: Any) -> torch.Tensor:
+            # The weights are frozen, so the backward pass stops here.
+            return inputs[0].detach().requires_grad_()
+
+        layer = self.model.cam_layer
+        with (
+            self._running,
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            layer.register_forward_pre_hook(start_gradients),
+        ):
+            cam = GradCAM(_Logits(self.model), [layer], self.model.cam_grid)
+            try:  # Its own `with` block would swallow an IndexError.
+                return cam(self._tensor(pixels), [torch.sum] * len(pixels))
+            finally:
+                cam.activations_and_grads.release()
+
+    def _tensor(self, pixels: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(pixels).to(self.model.device, memory_format=torch.channels_last)
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, model: PneumoniaClassifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.model(pixels, return_dict=True).logits
