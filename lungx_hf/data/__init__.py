@@ -1,0 +1,1 @@
+"""Collections of labelled films in one `datasets` schema, their splits and augmentation."""

@@ -1,0 +1,1 @@
+"""One adapter for each layout. `load` returns None for a folder in another layout."""

@@ -1,0 +1,56 @@
+"""Films in a folder for each class, with or without split folders above them.
+
+Kermany's collection (doi:10.17632/rscbjbr9sj.2) is laid out so, and is known by its file names.
+"""
+
+import re
+from pathlib import Path
+
+from ...inference.folders import is_hidden, walk
+from ...modeling.errors import LungXError
+from ..schema import Collection, Record
+from ..values import Labelling, split_named
+
+# Bacterial and viral cases are numbered separately, as are the two series of normal films.
+_KERMANY_PATIENT = re.compile(r"person\d+_(bacteria|virus)|(NORMAL2-)?IM-\d+")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
+
+
+def load(root: Path, labelling: Labelling) -> Collection | None:
+    splits = [folder for folder in subfolders(root) if split_named(folder.name)]
+    classes = [folder for parent in splits or [root] for folder in subfolders(parent)]
+    if all(labelling.known_label(folder.name) is None for folder in classes):
+        return None
+    records: list[Record] = []
+    for folder in classes:
+        try:
+            label = labelling.label(folder.name)
+        except LungXError as error:
+            raise LungXError(f"{folder}: {error}") from None
+        split = split_named(folder.parent.name)
+        records += [{"film": path, "label": label, "split": split} for path in walk(folder)]
+    name_source(records, root.name)
+
+    used = splits or classes
+    notes = [
+        f"{path.name}/ is no split, and is left out"
+        for path in subfolders(root)
+        if path not in used
+    ]
+    for parent in splits:
+        if loose := [p for p in parent.iterdir() if p.is_file() and not is_hidden(p.name)]:
+            notes.append(f"{len(loose)} files in {parent.name}/ have no class, and are left out")
+    return Collection.of_files(root, records, notes)
+
+
+def name_source(records: list[Record], default: str) -> None:
+    """Mark Kermany's films with their source and patient, and any others with `default`."""
+    matches = [_KERMANY_PATIENT.match(Path(record["film"]).name) for record in records]
+    is_kermany = sum(map(bool, matches)) > 0.9 * len(records)
+    for record, match in zip(records, matches, strict=True):
+        record["source"] = record.get("source") or ("kermany" if is_kermany else default)
+        if is_kermany and match and not record.get("patient"):
+            record["patient"] = match[0]

@@ -1,0 +1,118 @@
+"""A user's own films with a label table, such as the `metadata.csv` of an image folder."""
+
+from pathlib import Path
+
+from ...modeling.errors import LungXError
+from .. import values
+from ..film_index import FilmIndex
+from ..schema import Collection, Record
+from ..tables import Row, Table, read_table, tables_in
+from ..values import Labelling
+from .class_folders import name_source, subfolders
+from .rsna import NOT_NORMAL
+
+FILE = {
+    "file": ("file_name", "file", "path", "file_path", "image", "image_path", "image_id", "film")
+}
+LABEL = {"label": ("label", "labels", "pneumonia", "target", "diagnosis", "class", "finding")}
+DETAILS = {
+    "split": ("split", "set", "subset"),
+    "patient": ("patient", "patient_id", "subject", "subject_id"),
+    "source": ("source", "hospital", "site"),
+    "view": ("view", "view_position", "projection"),
+    "sex": ("sex", "gender", "patient_sex"),
+    "age": ("age", "patient_age"),
+    "finding": ("finding", "class"),
+    "boxes": ("boxes",),
+}
+
+
+def load(root: Path, labelling: Labelling) -> Collection | None:
+    splits = [folder for folder in subfolders(root) if values.split_named(folder.name)]
+    tables = _tables_in(root) or [table for folder in splits for table in _tables_in(folder)]
+    if not tables:
+        return None
+    collection = _collect(root, tables, labelling)
+    labelled = {path.parent for path, _ in tables}
+    if root not in labelled:
+        unlabelled = [folder for folder in splits if folder not in labelled]
+        collection.notes += [f"{f.name}/ has no label table, and is left out" for f in unlabelled]
+    return collection
+
+
+def load_file(path: Path, labelling: Labelling) -> Collection:
+    if not (table := read_table(path, FILE | LABEL, DETAILS)):
+        raise missing_columns(path)
+    return _collect(path.parent, [(path, table)], labelling)
+
+
+def missing_columns(path: Path) -> LungXError:
+    return LungXError(
+        f"{path} needs a header with a file column ({', '.join(FILE['file'][:3])}) "
+        f"and a label column ({', '.join(LABEL['label'][:3])})"
+    )
+
+
+def parse_row(row: Row, labelling: Labelling) -> Record:
+    """Everything but the film itself."""
+    return {
+        "label": labelling.label(row["label"]),
+        "split": values.split(row.get("split")),
+        "patient": values.patient(row.get("patient")),
+        "source": (values.text(row.get("source")) or "").casefold() or None,
+        "view": values.view(row.get("view")),
+        "sex": values.sex(row.get("sex")),
+        "age": values.age(row.get("age")),
+        "finding": (values.text(row.get("finding")) or "").casefold() or None,
+        "boxes": values.boxes(row.get("boxes")),
+    }
+
+
+def _tables_in(folder: Path) -> list[tuple[Path, Table]]:
+    """`metadata.csv`, or one table for each split, or the only label table."""
+    paths = tables_in(folder)
+    paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
+    read = [(path, read_table(path, FILE | LABEL, DETAILS)) for path in paths]
+    # The output of `lungx predict` has a file and a label too, but those are not the truth.
+    tables = [(path, table) for path, table in read if table and not _is_prediction(path)]
+    if len(tables) > 1 and not all(values.split_named(path.stem) for path, _ in tables):
+        names = ", ".join(path.name for path, _ in tables)
+        raise LungXError(f"{folder} has several label tables ({names}): point at one of them")
+    return tables
+
+
+def _is_prediction(path: Path) -> bool:
+    return read_table(path, {"a": ("probability",), "b": ("threshold",)}) is not None
+
+
+def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling) -> Collection:
+    by_film: dict[Path, Record] = {}
+    for path, table in tables:
+        _add_rows(by_film, path, table, labelling)
+    records = list(by_film.values())
+    if any(record["finding"] == NOT_NORMAL for record in records):
+        for record in records:  # A copy of RSNA's films, whose names are the challenge's ids.
+            record["source"] = record["source"] or "rsna"
+            record["patient"] = record["patient"] or record["film"].stem
+    name_source(records, root.name)
+    return Collection.of_files(root, records, [])
+
+
+def _add_rows(by_film: dict[Path, Record], path: Path, table: Table, labelling: Labelling) -> None:
+    index = FilmIndex(path.parent)
+    split = values.split_named(path.stem) or values.split_named(path.parent.name)
+
+    def parse(row: Row) -> Record:
+        if not row["file"]:
+            raise LungXError("the row names no file")
+        # A missing film stays, to be named with the unreadable ones.
+        film = index.find(row["file"]) or path.parent / row["file"]
+        record = parse_row(row, labelling) | {"film": film}
+        top = film.relative_to(path.parent).parts[0] if film.is_relative_to(path.parent) else ""
+        record["split"] = record["split"] or split or values.split_named(top)
+        if by_film.get(film, record) != record:
+            raise LungXError(f"{row['file']!r} is listed twice, with different values")
+        return record
+
+    for record in table.parse(parse):
+        by_film[record["film"]] = record

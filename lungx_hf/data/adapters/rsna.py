@@ -1,0 +1,47 @@
+"""The RSNA Pneumonia Detection Challenge as Kaggle serves it (Shih et al., 2019)."""
+
+from pathlib import Path
+
+from ...modeling.errors import LungXError
+from .. import values
+from ..film_index import FilmIndex
+from ..schema import Collection, Record
+from ..tables import Row, find_table
+from ..values import Labelling
+
+NORMAL, NOT_NORMAL = "normal", "no lung opacity / not normal"
+_SIDE = 1024  # Of every film; boxes are in its pixels.
+_BOX = ("x", "y", "width", "height")
+_ID = {"id": ("patientId",)}  # It names a film, not a person.
+
+
+def load(root: Path, labelling: Labelling) -> Collection | None:
+    labels = find_table(root, _ID | {"target": ("Target",)} | {name: (name,) for name in _BOX})
+    if not labels:
+        return None
+    classes = find_table(root, _ID | {"class": ("class",)})
+    findings = (
+        {row["id"].lower(): row["class"].casefold() for _, row in classes.rows} if classes else {}
+    )
+    films: dict[str, Record] = {}
+
+    def add(row: Row) -> None:  # One row for each box, so films repeat.
+        name, label = row["id"].lower(), labelling.label(row["target"])
+        record = films.setdefault(name, {"label": label, "patient": name, "boxes": []})
+        if record["label"] != label:
+            raise LungXError(f"{name} is listed with both targets")
+        box = [values.number(row[side], side) for side in _BOX]
+        if label and None not in box:
+            record["boxes"].append([(side or 0) / _SIDE for side in box])
+
+    list(labels.parse(add))
+    index = FilmIndex(root)
+    records = [
+        record | {"film": index.find(name), "source": "rsna", "finding": findings.get(name)}
+        for name, record in films.items()
+    ]
+    for record in records:
+        if record["label"] and not record["boxes"]:
+            record["boxes"] = None
+    notes = [f"{p.name}/ has no labels, and is left out" for p in root.glob("stage_?_test_images")]
+    return Collection.of_downloaded(root, records, notes)

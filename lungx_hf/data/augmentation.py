@@ -1,0 +1,108 @@
+"""Augmenting a whole batch at once on the training device, each film in its own way.
+
+torchvision's transforms give every film of a batch the same parameters.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from torch import Tensor
+from torch.nn import functional
+
+DICE = 32  # Uniform random numbers that come with each drawn film.
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Dice:
+    """Hands out a batch's random numbers one at a time, shaped to broadcast over its films."""
+
+    def __init__(self, values: Tensor) -> None:
+        self._rolls: Iterator[Tensor] = iter(values.T[..., None, None, None])
+
+    def between(self, low: float, high: float) -> Tensor:
+        return low + (high - low) * next(self._rolls)
+
+    def around(self, spread: float) -> Tensor:
+        return self.between(-spread, spread)
+
+    def factor(self, largest: float) -> Tensor:
+        return self.around(math.log(largest)).exp()
+
+    def chance(self, probability: float) -> Tensor:
+        return next(self._rolls) < probability
+
+
+class Augmentation(BaseModel):
+    """The largest change of each kind. These are fields of a recipe."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    area: tuple[PositiveFloat, PositiveFloat] = (0.55, 1.15)
+    proportions: float = Field(1.35, ge=1)
+    degrees: NonNegativeFloat = 10
+    horizontal_flip: Probability = 0.5
+    vertical_flip: Probability = 0
+    brightness: Probability = 0.25
+    contrast: Probability = 0.35
+    gamma: float = Field(1.65, ge=1)
+    sharpness: NonNegativeFloat = 1
+    local_contrast: NonNegativeFloat = 0.8
+    noise: NonNegativeFloat = 0.02
+    erasing: Probability = 0.25
+
+    def __call__(
+        self, squares: Tensor, masks: Tensor, dice: Dice, size: int
+    ) -> tuple[Tensor, Tensor]:
+        """Films between 0 and 1, and their box masks moved with them."""
+        transform = self._geometry(dice)
+        films, masks = _warp(squares, transform, size), _warp(masks, transform, masks.shape[-1])
+        films = self._tone(self._detail(films, dice), dice)
+        erased = dice.chance(self.erasing) & _rectangles(dice, size, films.device)
+        return torch.where(erased, films.mean((2, 3), keepdim=True), films), masks
+
+    def _geometry(self, dice: Dice) -> Tensor:
+        side, stretch = dice.between(*self.area).sqrt(), dice.factor(self.proportions).sqrt()
+        width, height = side * stretch, side / stretch
+        shift_x, shift_y = ((1 - extent).abs() * dice.around(1) for extent in (width, height))
+        width = torch.where(dice.chance(self.horizontal_flip), -width, width)
+        height = torch.where(dice.chance(self.vertical_flip), -height, height)
+        angle = dice.around(math.radians(self.degrees))
+        cos, sin = angle.cos(), angle.sin()
+        entries = [width * cos, -height * sin, shift_x, width * sin, height * cos, shift_y]
+        return torch.cat(entries, dim=1).view(-1, 2, 3)
+
+    def _detail(self, films: Tensor, dice: Dice) -> Tensor:
+        # Warping blurs a little, so sharpening reaches further than blurring.
+        sharpening = dice.between(-self.sharpness, 1.5 * self.sharpness)
+        films = films + sharpening * (films - _blur(films))
+        surround = functional.adaptive_avg_pool2d(films, 8)
+        surround = functional.interpolate(surround, films.shape[-2:], mode="bilinear")
+        boost = dice.between(-self.local_contrast, self.local_contrast).clamp(min=0)
+        return ((films + boost * (films - surround) + boost / 4) / (1 + boost / 2)).clamp(0, 1)
+
+    def _tone(self, films: Tensor, dice: Dice) -> Tensor:
+        films = (films + 1e-6).pow(dice.factor(self.gamma)) * (1 + dice.around(self.brightness))
+        mean = films.mean((2, 3), keepdim=True)
+        films = mean + (films - mean) * (1 + dice.around(self.contrast))
+        noise = dice.around(self.noise).clamp(min=0) * torch.randn_like(films)
+        return (films + noise).clamp(0, 1)
+
+
+def _warp(planes: Tensor, transform: Tensor, size: int) -> Tensor:
+    grid = functional.affine_grid(transform, [len(planes), 1, size, size], align_corners=False)
+    return functional.grid_sample(planes, grid, align_corners=False)
+
+
+def _blur(films: Tensor) -> Tensor:
+    padded = functional.pad(films, (1, 1, 1, 1), mode="replicate")
+    rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
+    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+
+
+def _rectangles(dice: Dice, size: int, device: torch.device) -> Tensor:
+    places = torch.linspace(0, 1, size, device=device)
+    rows = (places[:, None] - dice.between(0, 1)).abs() < dice.between(0.04, 0.14)
+    return rows & ((places - dice.between(0, 1)).abs() < dice.between(0.04, 0.14))

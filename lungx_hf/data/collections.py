@@ -1,0 +1,66 @@
+"""Recognising a collection from what the user points at."""
+
+import os
+from pathlib import Path
+
+from ..inference.checkpoints import HUB_ID
+from ..inference.folders import walk
+from ..modeling.errors import LungXError
+from .adapters import arrow, chexpert, class_folders, label_table, nih, rsna
+from .schema import Collection
+from .tables import SUFFIXES, tables_in
+from .values import Labelling, split_named
+
+_ADAPTERS = (rsna, chexpert, nih, label_table, class_folders, arrow)
+_LAYOUTS = """Expected one of:
+  class folders     DIR/[train|validation|test/]PNEUMONIA/* beside NORMAL/ or NO_PNEUMONIA/
+  a label table     DIR/[train|validation|test/]metadata.csv with the columns file_name and label
+  a public download Kermany, RSNA, CheXpert or NIH ChestX-ray14, unpacked
+  Parquet files, or a Hub dataset id"""
+
+
+def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = None) -> Collection:
+    """A folder, a label table, a Parquet file or a Hub dataset id, in the project's schema."""
+    labelling = labelling or Labelling()
+    path = Path(os.path.normpath(Path(data).expanduser().absolute()))
+    if path.is_dir():
+        collection = _load_folder(path, labelling)
+    elif path.is_file() and path.suffix.lower() in SUFFIXES:
+        collection = label_table.load_file(path, labelling)
+    elif path.is_file():
+        collection = arrow.load(path, labelling) if path.suffix == ".parquet" else None
+    elif HUB_ID.fullmatch(os.fspath(data)):
+        collection = arrow.load_hub(os.fspath(data), labelling)
+    else:
+        raise LungXError(f"{data} does not exist, and is no Hub dataset id")
+    if collection is None:
+        raise LungXError(f"{data} is in no known layout. {_LAYOUTS}")
+    if not len(collection.films):
+        raise LungXError("; ".join([f"{data} holds no labelled film", *collection.notes]))
+    collection.notes = [f"{Path(data).name}: {note}" for note in collection.notes]
+    return collection
+
+
+def load_other_pictures(folder: Path) -> Collection:
+    """Pictures that are not frontal chest films, in a folder for each kind, for the film check."""
+    records = [
+        {"film": path, "label": 0, "source": kind.name}
+        for kind in (class_folders.subfolders(folder) if folder.is_dir() else [])
+        for path in walk(kind)
+    ]
+    if not records:
+        raise LungXError(f"{folder} needs a folder of pictures for each kind that is to be refused")
+    return Collection.of_files(folder, records, [])
+
+
+def _load_folder(root: Path, labelling: Labelling) -> Collection | None:
+    for adapter in _ADAPTERS:
+        if (collection := adapter.load(root, labelling)) is not None:
+            return collection
+    if tables := [path for path in tables_in(root) if path.suffix.lower() != ".txt"]:
+        raise label_table.missing_columns(tables[0])
+    # An archive unpacks into one folder of its own.
+    inner = class_folders.subfolders(root)
+    if len(inner) == 1 and not split_named(inner[0].name):
+        return _load_folder(inner[0], labelling)
+    return None

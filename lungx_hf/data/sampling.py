@@ -1,0 +1,101 @@
+"""Which films a run draws, in what order, and each one as tensors."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import BaseModel, ConfigDict, PositiveFloat
+from torch.utils.data import Dataset
+
+from .augmentation import DICE
+from .boxes import box_mask, turn_boxes
+from .cache import LEVELS
+from .preparation import PreparedFilms
+from .schema import LABEL_NAMES
+
+_MASK_SIDE = 56
+
+
+class Emphasis(BaseModel):
+    """Films that match every given field are drawn `weight` times as often."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    weight: PositiveFloat
+    source: str | None = None
+    label: Literal["PNEUMONIA", "NO_PNEUMONIA"] | None = None
+    finding: str | None = None
+    view: str | None = None
+
+    def matches(self, table: pd.DataFrame) -> np.ndarray:
+        matched = np.ones(len(table), bool)
+        for column, wanted in self.model_dump(exclude={"weight"}, exclude_none=True).items():
+            cells = table.label.map(LABEL_NAMES.__getitem__) if column == "label" else table[column]
+            matched &= (cells.fillna("").str.casefold() == wanted.casefold()).to_numpy(bool)
+        return matched
+
+
+def balancing_weights(table: pd.DataFrame, by_source: bool) -> np.ndarray:
+    """Weights under which both classes, and within a class all its sources, count alike."""
+    cells = table.groupby(["label", "source"] if by_source else "label").label.transform("size")
+    weights = 1 / cells
+    weights /= weights.groupby(table.label).transform("sum")
+    return np.array(weights / weights.sum())
+
+
+class Films(Dataset[dict[str, Any]]):
+    """Some rows of the prepared films, read from the cache one at a time."""
+
+    def __init__(self, prepared: PreparedFilms, rows: np.ndarray) -> None:
+        self._squares = prepared.squares.data.column("square")
+        self._rows = rows
+        self._table = prepared.table.iloc[rows]
+        columns = ["label", "boxes", "region", "quarter_turns"]
+        self._details = list(self._table[columns].itertuples(index=False))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        levels = np.frombuffer(self._squares[self._rows[index]].as_buffer(), np.uint16)
+        side = round(len(levels) ** 0.5)
+        label, boxes, region, turns = self._details[index]
+        boxes = [] if boxes is None else boxes
+        return {
+            "row": int(self._rows[index]),
+            "square": torch.from_numpy(levels.reshape(1, side, side) / np.float32(LEVELS)),
+            "label": float(label),
+            "mask": torch.from_numpy(box_mask(turn_boxes(boxes, int(turns)), region, _MASK_SIDE))[
+                None
+            ],
+            # A negative film is known to be clear everywhere; a positive one needs boxes.
+            "mask_known": float(not label or len(boxes) > 0),
+        }
+
+
+class Draws(Dataset[dict[str, Any]]):
+    """A whole run as one sequence.
+
+    Draw n depends on the seed and n alone, so a resumed run and a run on more processes see the
+    same films with the same augmentation.
+    """
+
+    def __init__(self, films: Films, weights: np.ndarray, per_epoch: int, seed: int) -> None:
+        self._films, self._weights, self._per_epoch, self._seed = films, weights, per_epoch, seed
+        self._epoch: tuple[int, np.ndarray] = (-1, np.empty(0))
+
+    def __getitem__(self, draw: int) -> dict[str, Any]:
+        epoch, place = divmod(draw, self._per_epoch)
+        if self._epoch[0] != epoch:
+            self._epoch = epoch, self._order(epoch)
+        dice = np.random.default_rng([self._seed, 1, draw]).random(DICE, np.float32)
+        return self._films[self._epoch[1][place]] | {"dice": torch.from_numpy(dice)}
+
+    def _order(self, epoch: int) -> np.ndarray:
+        """Systematic sampling: each film is drawn within one of its expected number of times."""
+        rng = np.random.default_rng([self._seed, 0, epoch])
+        shuffled = rng.permutation(len(self._weights))
+        bounds = np.cumsum(self._weights[shuffled])
+        points = (np.arange(self._per_epoch) + rng.random()) / self._per_epoch * bounds[-1]
+        return rng.permutation(shuffled[np.searchsorted(bounds, points)])

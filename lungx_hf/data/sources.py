@@ -1,0 +1,41 @@
+"""What is known of the public collections: their credit, terms and overlap."""
+
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    title: str
+    credit: str
+    terms: str
+
+
+SOURCES = {
+    "kermany": Source(
+        "Kermany (children, Guangzhou)",
+        "Kermany, Zhang and Goldbaum, 2018, doi:10.17632/rscbjbr9sj.2; graded by physicians",
+        "CC BY 4.0",
+    ),
+    "rsna": Source(
+        "RSNA (mostly adults, NIH Clinical Center)",
+        "Images: NIH Clinical Center (Wang et al., 2017). Labels and boxes: radiologists of RSNA "
+        "and the Society of Thoracic Radiology (Shih et al., 2019)",
+        "The RSNA Pneumonia Detection Challenge's terms, which ask for this credit",
+    ),
+    "nih": Source(
+        "NIH ChestX-ray14",
+        "NIH Clinical Center (Wang et al., 2017); labels mined from reports",
+        "Credit to the NIH Clinical Center is required",
+    ),
+    "chexpert": Source(
+        "CheXpert (Stanford)",
+        "Irvin et al., 2019; labels mined from reports",
+        "Stanford's research use agreement: non-commercial research only; "
+        "the films may not be passed on",
+    ),
+}
+# RSNA's films were drawn from NIH's, so training on either has seen some of the other.
+OVERLAPS = {"rsna": "nih", "nih": "rsna"}
+
+
+def title_of(source: str) -> str:
+    return SOURCES[source].title if source in SOURCES else source

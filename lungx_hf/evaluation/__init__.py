@@ -1,0 +1,1 @@
+"""Measuring checkpoints: metrics, calibration and the report."""

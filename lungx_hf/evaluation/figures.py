@@ -1,0 +1,131 @@
+"""The figures of one model on one set of scored films."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from ..data.adapters.rsna import NORMAL, NOT_NORMAL
+from ..data.boxes import box_mask, contains
+from ..data.preparation import shortcut_auc
+from ..data.splits import patient_keys
+from .metrics import calibration_bins, calibration_error, estimate, weighted_metrics
+
+# The share of Normal films among the challenge's negatives; the rest are Not Normal.
+_CHALLENGE_NORMAL_SHARE = 0.428
+_AGE_GROUPS = {0: "under 18", 18: "18 to 39", 40: "40 to 59", 60: "60 and over"}
+_LARGEST_GROUPS = 12
+_CURVE_POINTS = 100
+_FIXED_POINT_GRID = 100
+
+
+def measure(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    """Figures on the films that got a score, beside the count of those that did not."""
+    films = scored[scored.status == "ok"]
+    counts = {
+        "films": len(scored),
+        "scored": len(films),
+        "refused": int((scored.status == "refused").sum()),
+        "unreadable": int((scored.status == "error").sum()),
+        "corrected": int(films.correction.notna().sum()),
+    }
+    labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
+    flagged = probabilities >= threshold
+    return _group(films, threshold) | {
+        "counts": counts,
+        "confusion": [
+            [int(((labels == t) & (flagged == p)).sum()) for p in (0, 1)] for t in (0, 1)
+        ],
+        "calibration_error": calibration_error(labels, probabilities),
+        "calibration": calibration_bins(labels, probabilities),
+        "curves": _curves(labels, probabilities) if len(set(labels)) == 2 else None,
+        "subgroups": _subgroups(films, threshold),
+        "rsna": _rsna(films),
+    }
+
+
+def pointing(peaks: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """How often each explanation's strongest point is in a box, beside the best fixed point."""
+    films = next(iter(peaks.values()))
+    covered = sum(box_mask(boxes, (0, 0, 1, 1), _FIXED_POINT_GRID) >= 0.5 for boxes in films.boxes)
+    hits = {
+        name: np.array([bool(f.peak) and contains(f.boxes, f.peak) for f in table.itertuples()])
+        for name, table in peaks.items()
+    }
+    shares = estimate(
+        lambda weights: {name: weights @ hit / weights.sum(1) for name, hit in hits.items()},
+        _patients(films),
+    )
+    return {"films": len(films), "fixed_point": float(np.max(covered) / len(films)), "hits": shares}
+
+
+def auc_difference(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float] | None:
+    """The first model's AUC less the second's, with both on the same resamples."""
+    both = (first.status == "ok") & (second.status == "ok")
+    first, second = first[both], second[both]
+    return estimate(
+        lambda weights: {"auc": _auc(first, weights) - _auc(second, weights)}, _patients(first)
+    )["auc"]
+
+
+def _patients(films: pd.DataFrame) -> np.ndarray:
+    return pd.factorize(patient_keys(films))[0]
+
+
+def _auc(films: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
+    labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
+    return weighted_metrics(labels, probabilities, 0.5, weights)["auc"]
+
+
+def _group(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
+    metrics = estimate(
+        lambda weights: weighted_metrics(labels, probabilities, threshold, weights),
+        _patients(films),
+    )
+    return {"films": len(films), "prevalence": float(labels.mean()), "metrics": metrics}
+
+
+def _subgroups(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    ages = pd.cut(films.age, [*_AGE_GROUPS, np.inf], right=False, labels=list(_AGE_GROUPS.values()))
+    films = films.assign(age=ages.astype(object))
+    subgroups = {}
+    for column in ("source", "view", "sex", "age"):
+        names = films[column].value_counts().index[:_LARGEST_GROUPS]
+        if len(names) > 1:
+            order = list(_AGE_GROUPS.values()).index if column == "age" else str
+            groups = [
+                {"name": name} | _group(films[films[column] == name], threshold)
+                for name in sorted(names, key=order)
+            ]
+            subgroups[column] = {"auc_alone": shortcut_auc(films, column), "groups": groups}
+    return subgroups
+
+
+def _rsna(films: pd.DataFrame) -> dict[str, Any] | None:
+    """The challenge's negatives are harder than most subsets', so each kind is measured apart."""
+    if set(films.source) != {"rsna"} or not {NORMAL, NOT_NORMAL} <= set(films.finding):
+        return None
+    with_negatives = {
+        kind: ((films.label == 1) | (films.finding == kind)).to_numpy(float)
+        for kind in (NORMAL, NOT_NORMAL)
+    }
+
+    def statistics(weights: np.ndarray) -> dict[str, np.ndarray]:
+        normal, other = (_auc(films, weights * kept) for kept in with_negatives.values())
+        mix = _CHALLENGE_NORMAL_SHARE * normal + (1 - _CHALLENGE_NORMAL_SHARE) * other
+        return {"auc_normal": normal, "auc_not_normal": other, "auc_mix": mix}
+
+    return estimate(statistics, _patients(films))
+
+
+def _curves(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, list[list[float]]]:
+    false_alarms, found, _ = roc_curve(labels, probabilities)
+    precision, recall, _ = precision_recall_curve(labels, probabilities)
+
+    def thin(*axes: np.ndarray) -> list[list[float]]:
+        kept = np.unique(np.linspace(0, len(axes[0]) - 1, _CURVE_POINTS).round().astype(int))
+        return [axis[kept].round(4).tolist() for axis in axes]
+
+    return {"roc": thin(false_alarms, found), "precision_recall": thin(recall, precision)}

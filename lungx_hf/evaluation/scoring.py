@@ -1,0 +1,47 @@
+"""Scoring a collection's films exactly as `lungx predict` would."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ..data.boxes import turn_boxes
+from ..data.cache import pixel_digest
+from ..data.preparation import merge_headers
+from ..data.schema import Collection, film_source
+from ..inference.predictor import Predictor
+from ..inference.results import Prediction, as_record
+from ..modeling.errors import FilmError
+from ..modeling.film import Header
+
+_OUTCOME = ["status", "message", "probability", "logit", "peak", "correction", "digest", "turns"]
+
+
+def score_films(
+    predictor: Predictor, collection: Collection, rows: np.ndarray, explanation: str | None = None
+) -> pd.DataFrame:
+    """The collection's table for these rows, with each film's outcome. No film is dropped."""
+    films = collection.films.select(rows).select_columns("film")
+    outcomes = predictor.stream(films, lambda row: film_source(row["film"]), _describe, explanation)
+    bar = tqdm(outcomes, predictor.name, len(rows), leave=False, unit="film", disable=None)
+    found = pd.DataFrame(bar, columns=[*_OUTCOME, *Header._fields])
+    table = collection.table().iloc[rows].reset_index(drop=True).assign(row=rows)
+    merge_headers(table, found)
+    table["boxes"] = [
+        turn_boxes(boxes, int(turns)) if boxes is not None and status == "ok" else []
+        for boxes, turns, status in zip(table.boxes, table.turns, table.status, strict=True)
+    ]
+    return table
+
+
+def _describe(_: Any, outcome: Prediction | FilmError) -> dict[str, Any]:
+    record = as_record("", outcome)
+    if isinstance(outcome, FilmError):
+        return record | {"message": outcome.cause}
+    film = outcome.film
+    return (
+        record
+        | film.header._asdict()
+        | {"logit": outcome.logit, "digest": pixel_digest(film.pixels), "turns": film.quarter_turns}
+    )

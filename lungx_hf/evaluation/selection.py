@@ -1,0 +1,106 @@
+"""Choosing the films of a collection that a checkpoint may fairly be measured on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..data.cache import pixel_digest
+from ..data.schema import TEST, TRAIN, VALIDATION, Collection, film_source
+from ..data.sources import OVERLAPS
+from ..inference.checkpoints import read_training
+from ..modeling.errors import FilmError, LungXError
+from ..modeling.reader import read_film
+
+SPLITS_FILE = "splits.csv"
+TEST_SPLIT = "the test split"
+_PROBES = 5
+
+
+@dataclass
+class Exposure:
+    """What a checkpoint has seen. `splits` stays with the run's folder and is never published."""
+
+    sources: set[str]
+    pooled: bool
+    splits: pd.DataFrame
+
+    @classmethod
+    def of(cls, folder: Path) -> "Exposure":
+        training = read_training(folder)
+        splits = pd.DataFrame(columns=["name", "split", "digest"])
+        if (folder / SPLITS_FILE).is_file():
+            splits = pd.read_csv(folder / SPLITS_FILE, dtype=str, keep_default_na=False)
+            splits["name"] = splits.name.str.removeprefix("'")  # Guarded against spreadsheets.
+        pooled = bool(training.get("recipe", {}).get("split_by_film"))
+        return cls(set(training.get("sources", [])), pooled, splits)
+
+    def trained_on(self, digests: pd.Series) -> pd.Series:
+        return digests.isin(self.splits.digest[self.splits.split == TRAIN])
+
+    def own_splits(self, collection: Collection, table: pd.DataFrame) -> pd.Series | None:
+        """Each film's split in the run, if the run used this collection, under any folder name."""
+        named = np.flatnonzero(table.name.isin(self.splits.name))
+        known = set(self.splits.digest)
+        if not any(_digest(collection, int(row)) in known for row in named[:_PROBES]):
+            return None
+        # A name that two collections of the run share could be either film.
+        unique = self.splits.drop_duplicates("name", keep=False)
+        return table.name.map(unique.set_index("name").split)
+
+    def flags(self, scored: pd.DataFrame) -> list[str]:
+        sources, flags = set(scored.source), []
+        if shared := sorted(sources & self.sources):
+            flags.append(
+                f"This checkpoint was trained on {', '.join(shared)}: expect less elsewhere."
+            )
+        if any(OVERLAPS.get(source) in self.sources for source in sources):
+            flags.append(
+                "RSNA is part of NIH, and this checkpoint was trained on one of them: "
+                "it may have seen some of these very films."
+            )
+        if seen := int(self.trained_on(scored.digest).sum()):
+            flags.append(f"{seen} of these very films were in its training.")
+        return flags
+
+
+def choose_films(collection: Collection, exposures: list[Exposure]) -> tuple[np.ndarray, str]:
+    """The rows to measure all the models on, and what they are, in words."""
+    table = collection.table()
+    own = [e.own_splits(collection, table) for e in exposures]
+    pooled = [
+        splits
+        for exposure, splits in zip(exposures, own, strict=True)
+        if exposure.pooled and (splits is not None or exposure.sources & set(table.source))
+    ]
+    if pooled:
+        if any(splits is None for splits in pooled):
+            raise LungXError(
+                "a checkpoint was trained on these films pooled, test split included, and its "
+                f"{SPLITS_FILE} is not beside it: no film here can measure it"
+            )
+        return _in_all(pooled, TEST), "the run's own test films, split by film and not by patient"
+    if (table.split == TEST).any():
+        return np.flatnonzero(table.split == TEST), TEST_SPLIT
+    flattering = "which also chose the checkpoint and its threshold"
+    if runs := [splits for splits in own if splits is not None]:
+        return _in_all(runs, VALIDATION), f"the run's own held-out films, {flattering}"
+    trained_here = any(exposure.sources & set(table.source) for exposure in exposures)
+    if trained_here and (table.split == VALIDATION).any():
+        return np.flatnonzero(table.split == VALIDATION), f"the validation split, {flattering}"
+    return np.arange(len(table)), "all films, as there is no test split"
+
+
+def _in_all(runs: list[pd.Series], split: str) -> np.ndarray:
+    rows = np.flatnonzero(np.all([splits == split for splits in runs], axis=0))
+    if not len(rows):
+        raise LungXError("no film here was held out from every one of these runs")
+    return rows
+
+
+def _digest(collection: Collection, row: int) -> str | None:
+    try:
+        return pixel_digest(read_film(film_source(collection.films[row]["film"])).pixels)
+    except FilmError:
+        return None

@@ -1,0 +1,34 @@
+"""Jinja, set up alike for the report, the cards and the page."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..inference.explanations import describe
+from ..inference.overlays import legend_gradient
+from ..inference.results import DISCLAIMER
+from . import summary
+
+
+def environment(package: str, autoescape: bool = True) -> Environment:
+    """For the `.jinja` files of a package."""
+    jinja = Environment(
+        loader=PackageLoader(package, ""),
+        autoescape=autoescape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters |= {
+        "value": summary.value,
+        "interval": summary.interval,
+        "with_interval": summary.with_interval,
+        "percent": lambda share, digits=0: f"{share:.{digits}%}",
+        "thousands": lambda count: f"{count:,}",
+        "explanation": describe,
+    }
+    jinja.globals |= {
+        "DISCLAIMER": DISCLAIMER,
+        "LEGEND": legend_gradient(),
+        "METRICS": summary.METRIC_TITLES,
+    }
+    return jinja
