@@ -1,0 +1,24 @@
+# The default checkpoint: the paper's architecture at a sixth of its size.
+architecture: lungx
+model:
+  image_size: 224
+  backbone: efficientnet_b0.ra_in1k
+  transformer: deit_tiny_patch16_224.fb_in1k
+  fusion_width: 96
+  patch_size: 2
+  hidden_size: 192
+  num_heads: 3
+  depth: 3
+  head_width: 128
+freeze_to_stride: 4
+epochs: 8
+films_per_epoch: 6000
+batch_size: 32
+learning_rate: 1.5e-3
+backbone_rate: 0.6
+evidence_weight: 2.0
+emphasis:
+  - {finding: No Lung Opacity / Not Normal, weight: 2}
+  # Children's pneumonia is easier than adults'. These let one threshold suit both.
+  - {source: rsna, label: PNEUMONIA, weight: 1.6}
+  - {source: kermany, label: PNEUMONIA, weight: 0.5}

@@ -1,0 +1,18 @@
+# The shipped full-size checkpoint: the paper's architecture, trained as lungx-mini is.
+extends: lungx-mini
+model:
+  image_size: 300
+  backbone: efficientnet_b3.ra2_in1k
+  transformer: deit_small_patch16_224.fb_in1k
+  fusion_width: 256
+  patch_size: 4
+  hidden_size: 384
+  num_heads: 6
+  depth: 12
+  head_width: 256
+epochs: 5
+films_per_epoch: 4000
+batch_size: 16
+learning_rate: 4.0e-4
+backbone_rate: 1.0
+transformer_rate: 0.15

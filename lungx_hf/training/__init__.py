@@ -1,0 +1,1 @@
+"""Training on Accelerate: recipes, objectives, the loop and the run's folder."""

@@ -1,0 +1,64 @@
+"""Setting up Accelerate for a recipe."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+
+from ..inference.onnx_engine import usable_cores
+from ..modeling.errors import LungXError
+from .cpu import has_native_bfloat16, keep_freed_memory
+from .recipe import Recipe
+
+# Films are decoded before the processes meet, and one machine may take hours longer than another.
+_MEETING_TIMEOUT = timedelta(hours=24)
+
+
+def is_main_process() -> bool:
+    """Known from the launcher, before the process group exists."""
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def check_batch_size(recipe: Recipe) -> None:
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    if recipe.batch_size % (processes * recipe.gradient_accumulation):
+        raise LungXError(
+            f"batch_size is {recipe.batch_size}: expected a multiple of the processes "
+            f"({processes}) times gradient_accumulation ({recipe.gradient_accumulation})"
+        )
+
+
+def start_accelerator(recipe: Recipe, folder: Path, trackers: list[str]) -> Accelerator:
+    try:
+        accelerator = Accelerator(
+            mixed_precision=_precision(recipe),
+            log_with=list(trackers) or None,
+            project_dir=folder / "logs",
+            kwargs_handlers=[InitProcessGroupKwargs(timeout=_MEETING_TIMEOUT)],
+        )
+    except ValueError as error:
+        raise LungXError(str(error)) from error
+    if trackers and len(accelerator.log_with) < len(trackers) and "all" not in trackers:
+        raise LungXError(f"install the package of each tracker: {', '.join(trackers)}")
+    if accelerator.device.type == "cpu":
+        keep_freed_memory()
+        # The launcher leaves each process one thread.
+        torch.set_num_threads(max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    else:
+        torch.backends.cudnn.benchmark = True
+    settings = {k: v for k, v in recipe.public().items() if isinstance(v, int | float | str)}
+    accelerator.init_trackers("lungx", settings)
+    return accelerator
+
+
+def _precision(recipe: Recipe) -> str:
+    """`auto` takes the launcher's precision if it names one, and else bf16 where it is fast."""
+    if recipe.mixed_precision != "auto":
+        return recipe.mixed_precision
+    if (launched := os.environ.get("ACCELERATE_MIXED_PRECISION", "no")) != "no":
+        return launched
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if has_native_bfloat16() else "no"

@@ -1,0 +1,203 @@
+"""The training loop, on one device or many."""
+
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch.utils.data import DataLoader, Dataset, Subset
+from tqdm.auto import tqdm
+
+from ..data.preparation import PreparedFilms
+from ..data.sampling import Draws, Films, balancing_weights
+from ..data.schema import TRAIN, VALIDATION
+from ..modeling.errors import LungXError
+from ..modeling.modeling_base import FilmNetwork
+from .cpu import speed_up_backward
+from .models import build_optimizer, freeze
+from .objectives import Batch, Metrics, Objective
+from .run_folder import RunFolder
+
+_GPU_LOADERS = 4
+
+
+@dataclass
+class Progress:
+    """What a resumed run needs beside the weights and the optimiser."""
+
+    step: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best_epoch: int = 0
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    epoch_outputs: list[list[torch.Tensor]] = field(default_factory=list)
+
+
+class Loop:
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        model: FilmNetwork,
+        objective: Objective,
+        films: PreparedFilms,
+        folder: RunFolder,
+    ) -> None:
+        self.accelerator, self.objective = accelerator, objective
+        self.films, self.folder = films, folder
+        self.recipe = recipe = objective.recipe
+        per_epoch = recipe.films_per_epoch or len(films.rows(TRAIN))
+        self.epoch_steps = -(-per_epoch // recipe.batch_size)
+        self.steps = min(recipe.epochs * self.epoch_steps, recipe.max_steps or 2**62)
+
+        self.frozen = freeze(model, recipe.freeze_to_stride)
+        if accelerator.device.type == "cpu":
+            speed_up_backward(model)
+        self.model = model.to(accelerator.device, memory_format=torch.channels_last)
+        optimizer, self.scheduler = build_optimizer(model, recipe, self.steps)
+        # The scheduler stays unprepared: a prepared one would step once for each process.
+        self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
+        self.progress = Progress()
+        if state := folder.load_state():
+            self._restore(state)
+
+    def run(self) -> None:
+        """Train to the end or to an early stop, and leave the best weights in the model."""
+        progress, batches = self.progress, iter(self._training_batches())
+        quiet = not self.accelerator.is_main_process
+        with tqdm(total=self.steps, initial=progress.step, unit="step", disable=quiet) as bar:
+            while progress.step < self.steps and not self._out_of_patience():
+                started = time.perf_counter()
+                loss = self._step(batches)
+                progress.seconds += time.perf_counter() - started
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                bar.update()
+                if progress.step % self.epoch_steps == 0 or progress.step == self.steps:
+                    summary = self._end_epoch()
+                    if not quiet:
+                        bar.write(summary)
+                    self._save()
+                elif progress.step % self.recipe.save_every == 0:
+                    self._save()
+        self.accelerator.unwrap_model(self.wrapped, keep_fp32_wrapper=False)
+        self.model.load_state_dict(progress.best_weights)
+
+    @torch.no_grad()
+    def score(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and labels of a whole split, each film once, on every process."""
+        self.model.eval()
+        outputs = [
+            self.accelerator.gather_for_metrics(self.objective.score(self.model, batch))
+            for batch in self._loader(Films(self.films, self.films.rows(split)))
+        ]
+        return _join(outputs)
+
+    def _training_batches(self) -> DataLoader[Batch]:
+        recipe, rows = self.recipe, self.films.rows(TRAIN)
+        table = self.films.table.iloc[rows]
+        weights = balancing_weights(table, recipe.balance_sources)
+        for emphasis in recipe.emphasis:
+            weights[emphasis.matches(table)] *= emphasis.weight
+        size = recipe.batch_size
+        draws = Draws(Films(self.films, rows), weights, self.epoch_steps * size, recipe.seed)
+        return self._loader(Subset(draws, range(self.progress.step * size, self.steps * size)))
+
+    def _loader(self, dataset: Dataset[Any]) -> DataLoader[Batch]:
+        shares = self.recipe.gradient_accumulation * self.accelerator.num_processes
+        workers = 0 if self.accelerator.device.type == "cpu" else _GPU_LOADERS
+        loader = DataLoader(dataset, self.recipe.batch_size // shares, num_workers=workers)
+        return self.accelerator.prepare_data_loader(loader)
+
+    def _step(self, batches: Iterator[Batch]) -> float:
+        accelerator, recipe, progress = self.accelerator, self.recipe, self.progress
+        self.wrapped.train()
+        for module in self.frozen:
+            module.training = False
+        total, parts = torch.zeros((), device=accelerator.device), recipe.gradient_accumulation
+        for part in range(parts):
+            batch = next(batches)
+            # Seeded by position, so that resuming needs no generator's state.
+            position = [recipe.seed, progress.step, part, accelerator.process_index]
+            torch.manual_seed(np.random.SeedSequence(position).generate_state(1)[0])
+            with accelerator.no_sync(self.wrapped) if part < parts - 1 else nullcontext():
+                loss, logits, labels = self.objective.train_step(self.wrapped, batch)
+                accelerator.backward(loss / parts)
+            total += loss.detach() / parts
+            outputs = accelerator.gather([logits.detach(), labels])
+            progress.epoch_outputs.append([values.cpu() for values in outputs])
+        if recipe.clip_norm:
+            accelerator.clip_grad_norm_(self.model.parameters(), recipe.clip_norm)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        progress.step += 1
+        if progress.step < self.steps:
+            self.scheduler.step()
+        return total.item()
+
+    def _end_epoch(self) -> str:
+        progress = self.progress
+        logits, labels = self.score(VALIDATION)
+        if not np.isfinite(logits).all():
+            raise LungXError("training diverged: start a new run with a lower --learning-rate")
+        validation = self.objective.metrics(logits, labels)
+        train = self.objective.metrics(*_join(progress.epoch_outputs))
+        progress.epoch_outputs.clear()
+        epoch = len(progress.history) + 1
+        if epoch == 1 or self._merit(validation) > self._merit(self._best_metrics()):
+            progress.best_epoch = epoch
+            progress.best_weights = {
+                name: values.to("cpu", copy=True)
+                for name, values in self.model.state_dict().items()
+            }
+        progress.history.append(
+            {
+                "epoch": epoch,
+                "step": progress.step,
+                "learning_rate": max(self.scheduler.get_last_lr()),
+                "validation_films": len(labels),
+                TRAIN: train,
+                VALIDATION: validation,
+            }
+        )
+        named = {
+            f"{s}/{k}": v for s in (TRAIN, VALIDATION) for k, v in progress.history[-1][s].items()
+        }
+        self.accelerator.log({k: v for k, v in named.items() if v is not None}, progress.step)
+        shown = [f"{k} {validation[k]:.4f}" for k in ("loss", "accuracy", "auc") if k in validation]
+        best = " (best so far)" if progress.best_epoch == epoch else ""
+        return f"Epoch {epoch}: validation {', '.join(shown)}{best}"
+
+    def _best_metrics(self) -> Metrics:
+        return dict(self.progress.history[self.progress.best_epoch - 1][VALIDATION])
+
+    def _merit(self, metrics: Metrics) -> tuple[float, float]:
+        """A small validation set soon has a perfect AUC; the loss then breaks the tie."""
+        auc = metrics.get("auc") if self.recipe.select_by == "auc" else None
+        return auc or 0.0, -(metrics["loss"] or 0.0)
+
+    def _out_of_patience(self) -> bool:
+        return len(self.progress.history) - self.progress.best_epoch >= self.recipe.patience
+
+    def _stateful(self) -> dict[str, Any]:
+        parts = {"model": self.model, "optimizer": self.optimizer, "scheduler": self.scheduler}
+        return parts | ({"scaler": self.accelerator.scaler} if self.accelerator.scaler else {})
+
+    def _save(self) -> None:
+        if self.accelerator.is_main_process:
+            state = {name: part.state_dict() for name, part in self._stateful().items()}
+            self.folder.save_state(state | {"progress": vars(self.progress)})
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._stateful().items():
+            if name in state:
+                part.load_state_dict(state[name])
+        self.progress = Progress(**state["progress"])
+        self.accelerator.print(f"Resuming at step {self.progress.step} of {self.steps}")
+
+
+def _join(outputs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    logits, labels = (torch.cat(column).cpu().numpy() for column in zip(*outputs, strict=True))
+    return logits, labels

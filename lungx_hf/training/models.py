@@ -1,0 +1,113 @@
+"""Building a recipe's model, with its frozen layers and its optimiser."""
+
+from inspect import get_annotations
+from typing import Any
+
+import timm
+import torch
+from pydantic import TypeAdapter, ValidationError
+from torch import nn
+from torch.optim import lr_scheduler
+from transformers import PreTrainedConfig
+
+from ..inference.checkpoints import checkpoint
+from ..inference.torch_engine import load_classifier
+from ..modeling.errors import LungXError
+from ..modeling.modeling_base import FilmNetwork
+from ..modeling.modeling_baseline import BaselineForImageClassification
+from ..modeling.modeling_film_check import FilmCheckModel
+from ..modeling.modeling_lungx import LungXForImageClassification
+from ..modeling.modeling_qcsa import QCSAForImageClassification
+from .recipe import Recipe, unknown_field
+
+_ARCHITECTURES: dict[str, Any] = {
+    "lungx": LungXForImageClassification,
+    "qcsa": QCSAForImageClassification,
+    "baseline": BaselineForImageClassification,
+    "film-check": FilmCheckModel,
+}
+_SET_BY_TRAINING = ("evidence_head", "explanations", "operating_point")
+
+
+def build_model(recipe: Recipe) -> FilmNetwork:
+    torch.manual_seed(recipe.seed)
+    if recipe.start_from:
+        if recipe.model:
+            raise LungXError("a recipe with start_from takes its model from there: remove `model`")
+        start = load_classifier(checkpoint(recipe.start_from))
+        start.calibration.copy_(torch.tensor([1.0, 0.0]))
+        return start
+    model_class = _ARCHITECTURES[recipe.architecture]
+    settings = _check_settings(model_class.config_class, recipe.model)
+    if recipe.architecture in ("lungx", "qcsa"):
+        settings["evidence_head"] = recipe.evidence_weight > 0
+    try:
+        model = model_class.for_training(model_class.config_class(**settings))
+        with torch.no_grad():
+            model.eval()(torch.zeros(1, 3, model.config.image_size, model.config.image_size))
+    except (ArithmeticError, AssertionError, OSError, RuntimeError, ValueError) as error:
+        raise LungXError(f"the recipe's model {recipe.model} cannot be built: {error}") from error
+    return model
+
+
+def _check_settings(config_class: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    types = {
+        name: kind
+        for owner in reversed(config_class.__mro__[: config_class.__mro__.index(PreTrainedConfig)])
+        for name, kind in get_annotations(owner).items()
+        if name not in _SET_BY_TRAINING
+    }
+    checked = {}
+    for name, value in settings.items():
+        if name not in types:
+            raise LungXError(unknown_field(f"model.{name}", list(types)))
+        try:
+            checked[name] = TypeAdapter(types[name]).validate_python(value)
+        except ValidationError as error:
+            raise LungXError(f"model.{name} is {value!r}: {error.errors()[0]['msg']}") from None
+        if name in ("backbone", "transformer") and not timm.is_model(value):
+            raise LungXError(f"model.{name} is {value!r}: expected the name of a timm model")
+    if not 0 < checked.get("crop_fraction", 1) <= 1:
+        raise LungXError(f"model.crop_fraction is {settings['crop_fraction']!r}: expected 0 to 1")
+    return checked
+
+
+def freeze(model: FilmNetwork, stride: int) -> list[nn.Module]:
+    """Freeze a timm backbone up to this stride. Returns the layers that must stay in eval mode."""
+    backbone: Any = getattr(model, "backbone", None)
+    stages = getattr(backbone, "feature_info", [])
+    early = [s["module"] for s in getattr(stages, "info", stages) if s["reduction"] <= stride]
+    if not early:
+        return []
+    # timm's feature extractors flatten `a.b` into `a_b`.
+    named = [(name.replace(".", "_") + "_", module) for name, module in backbone.named_modules()]
+    prefix = early[-1].replace(".", "_") + "_"
+    last = max(index for index, (name, _) in enumerate(named) if name.startswith(prefix))
+    frozen = [module for _, module in named[: last + 1] if list(module.parameters(recurse=False))]
+    for module in frozen:
+        for parameter in module.parameters(recurse=False):
+            parameter.requires_grad_(False)
+    return frozen
+
+
+def build_optimizer(
+    model: FilmNetwork, recipe: Recipe, steps: int
+) -> tuple[torch.optim.Optimizer, lr_scheduler.LRScheduler]:
+    """AdamW with decay on matrices only. With no decay it is Adam."""
+    shares = {"backbone": recipe.backbone_rate, "encoder": recipe.transformer_rate}
+    grouped: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            rate = recipe.learning_rate * shares.get(name.partition(".")[0], 1.0)
+            decay = recipe.weight_decay if parameter.ndim in (2, 4) else 0.0
+            grouped.setdefault((rate, decay), []).append(parameter)
+    groups = [
+        {"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in grouped.items()
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    if recipe.schedule == "constant":
+        return optimizer, lr_scheduler.ConstantLR(optimizer, factor=1.0)
+    steps = max(steps, 4)  # Each phase of the cycle needs two.
+    rates = [rate for rate, _ in grouped]
+    warmup = max(recipe.warmup, 2 / steps)
+    return optimizer, lr_scheduler.OneCycleLR(optimizer, rates, steps, pct_start=warmup)

@@ -1,0 +1,159 @@
+"""A recipe: everything that decides a run, apart from its data."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from ..data.augmentation import Augmentation, Probability
+from ..data.preparation import DataPlan
+from ..data.sampling import Emphasis
+from ..inference.checkpoints import display_name
+from ..modeling.errors import LungXError
+
+SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
+
+
+class Recipe(DataPlan):
+    """docs/recipes.md describes each field."""
+
+    architecture: Literal["lungx", "qcsa", "baseline", "film-check"] = "lungx"
+    model: dict[str, Any] = {}
+    start_from: str | None = None
+    freeze_to_stride: NonNegativeInt = 0
+
+    epochs: PositiveInt = 10
+    films_per_epoch: PositiveInt | None = None
+    max_steps: PositiveInt | None = None
+    batch_size: PositiveInt = 32
+    gradient_accumulation: PositiveInt = 1
+    balance_sources: bool = True
+    emphasis: list[Emphasis] = []
+    augmentation: Augmentation = Augmentation()
+
+    learning_rate: PositiveFloat = 1e-3
+    backbone_rate: PositiveFloat = 1.0
+    transformer_rate: PositiveFloat = 0.3
+    weight_decay: NonNegativeFloat = 0.05
+    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    warmup: float = Field(0.15, gt=0, lt=1)
+    clip_norm: PositiveFloat | None = 1.0
+    mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
+
+    focal_weight: Probability = 0.5
+    focal_gamma: NonNegativeFloat = 2.0
+    evidence_weight: NonNegativeFloat = 1.0
+    teacher: str | None = None
+    teacher_weight: Probability = 0.5
+
+    select_by: Literal["auc", "loss"] = "auc"
+    patience: PositiveInt = 7
+    target_sensitivity: float | None = Field(0.95, gt=0, le=1)
+    save_every: PositiveInt = 200
+
+    other_pictures: str | None = None
+    leave_out: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Undo YAML's guesses: `no` is a word here, and a label may be one word or a number."""
+        if fields.get("mixed_precision") is False:
+            fields["mixed_precision"] = "no"
+        for name in ("positive_labels", "negative_labels", "positive_findings"):
+            if name in fields:
+                words = fields[name]
+                words = words if isinstance(words, list) else str(words).split(",")
+                fields[name] = [str(word).strip() for word in words]
+        return fields
+
+    def public(self) -> dict[str, Any]:
+        """The recipe without local paths, for a checkpoint that may be published."""
+        fields = self.model_dump(mode="json")
+        for name in ("start_from", "teacher", "other_pictures"):
+            fields[name] = fields[name] and display_name(fields[name])
+        return fields
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_RECIPES.glob("*.yaml"))
+
+
+def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A shipped name or a YAML file. An override's key may be dotted, as `model.depth`."""
+    fields = _read(name, Path(), ())
+    for key, value in (overrides or {}).items():
+        for part in reversed(key.split(".")[1:]):
+            value = {part: value}
+        fields = _merge(fields, {key.split(".")[0]: value})
+    try:
+        return Recipe(**fields)
+    except ValidationError as error:
+        problems = "; ".join(_explain(problem) for problem in error.errors())
+        raise LungXError(f"recipe {name}: {problems}") from None
+
+
+def unknown_field(name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(name.rpartition(".")[2], known, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"expected one of {', '.join(known)}"
+    return f"unknown field {name!r}: {hint}"
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        owners = {"augmentation": Augmentation, "emphasis": Emphasis}
+        owner: Any = owners.get(problem["loc"][0], Recipe)
+        return unknown_field(name, list(owner.model_fields))
+    return f"{name} is {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML would silently keep the last of two values."""
+        names = [key.value for key, _ in node.value]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise yaml.YAMLError(f"{twice[0]!r} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def _read(name: str, beside: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    path = SHIPPED_RECIPES / f"{name}.yaml" if name in recipe_names() else beside / name
+    if not path.is_file():
+        raise LungXError(
+            f"no recipe {name!r}: expected a YAML file or one of {', '.join(recipe_names())}"
+        )
+    if path.resolve() in chain:
+        raise LungXError(f"recipe {name} extends itself")
+    try:
+        fields = yaml.load(path.read_bytes(), _Loader)
+    except yaml.YAMLError as error:
+        raise LungXError(f"recipe {name} is not valid YAML: {error}") from None
+    if not isinstance(fields, dict):
+        raise LungXError(f"recipe {name} must be lines of `field: value`")
+    fields = {str(key): value for key, value in fields.items()}
+    parent = fields.pop("extends", None)
+    inherited = _read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
+    if fields.get("architecture", inherited.get("architecture")) != inherited.get("architecture"):
+        inherited.pop("model", None)  # Those settings belong to the other architecture.
+    return _merge(inherited, fields)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings are merged field by field; an empty one clears what it replaces."""
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = value and isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value) if nested else value
+    return merged
