@@ -1,0 +1,21 @@
+"""The `lungx` command. Each command imports its heavy parts only when it runs."""
+
+from . import calibrate, demo, evaluate, export, predict, push, train
+from .errors import new_app, run
+
+app = new_app(
+    no_args_is_help=True,
+    help="How likely is pneumonia on a chest X-ray, and where? For research, not diagnosis.",
+)
+app.command()(demo.demo)
+app.command()(predict.predict)
+app.command(context_settings=train.ANY_FIELD)(train.train)
+app.command()(evaluate.evaluate)
+app.command()(calibrate.calibrate)
+app.command()(export.export)
+app.command()(push.push)
+app.command()(push.space)
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,47 @@
+"""`lungx evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Data, FilmCheck, Models, NegativeLabels, PositiveLabels
+
+
+def evaluate(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the report goes.")],
+    models: Models = None,
+    mistakes: Annotated[
+        int, typer.Option(min=0, help="Show this many confident mistakes. Films go into the page.")
+    ] = 0,
+    all_explanations: Annotated[
+        bool, typer.Option(help="Test every explanation against the boxes, or only the default.")
+    ] = True,
+    store: Annotated[
+        bool,
+        typer.Option("--store", help="Keep the figures in each model's folder, for page and card."),
+    ] = False,
+    positive_labels: PositiveLabels = None,
+    negative_labels: NegativeLabels = None,
+    film_check: FilmCheck = True,
+) -> None:
+    """Measure models on labelled films, with intervals, subgroups and shortcuts."""
+    from ..data.values import Labelling
+    from ..evaluation.evaluate import evaluate as run_evaluation
+    from ..evaluation.summary import summary_lines
+
+    labelling = Labelling(
+        positive_labels=positive_labels or [], negative_labels=negative_labels or []
+    )
+    report = run_evaluation(
+        models or [None],
+        data,
+        out,
+        labelling=labelling,
+        film_check=film_check,
+        mistakes=mistakes,
+        all_explanations=all_explanations,
+        store=store,
+    )
+    print(*summary_lines(report), f"Report: {out / 'report.html'}", sep="\n")

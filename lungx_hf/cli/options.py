@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+MODEL_HELP = "lungx-mini, lungx, qcsa, a checkpoint folder, or a Hub id (user/name@revision)."
+
+Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="lungx-mini")]
+Models = Annotated[
+    list[str] | None, typer.Option("--model", help=f"{MODEL_HELP} Repeat it for several.")
+]
+Data = Annotated[
+    list[str],
+    typer.Option(help="A folder, label table, Parquet file or Hub dataset. Repeat it for several."),
+]
+FilmCheck = Annotated[
+    bool, typer.Option(help="Refuse what is not a frontal chest film, and put films upright.")
+]
+PositiveLabels = Annotated[
+    list[str] | None, typer.Option(help="A further word that means pneumonia in your labels.")
+]
+NegativeLabels = Annotated[
+    list[str] | None, typer.Option(help="A further word that means no pneumonia.")
+]
+DryRun = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write exactly what would go up, and stop.")
+]
+Public = Annotated[bool, typer.Option("--public", help="Make a new repository public.")]

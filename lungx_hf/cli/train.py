@@ -1,0 +1,82 @@
+"""`lungx train`, and the same command for `accelerate launch train_accelerate.py`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..modeling.errors import LungXError
+from .errors import new_app, run
+from .options import Data
+
+ANY_FIELD = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def train(
+    context: typer.Context,
+    data: Data,
+    output_dir: Annotated[Path, typer.Option(help="A new folder; it becomes the checkpoint.")],
+    recipe: Annotated[str, typer.Option(help="A shipped recipe or a YAML file.")] = "lungx-mini",
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with an interrupted run.")
+    ] = False,
+    log_with: Annotated[
+        list[str] | None, typer.Option(help="An Accelerate tracker, such as tensorboard.")
+    ] = None,
+    push_to_hub: Annotated[
+        str | None, typer.Option(metavar="REPO_ID", help="Push the best checkpoint, privately.")
+    ] = None,
+) -> None:
+    """Train or fine-tune a model.
+
+    Any field of the recipe is a flag too: --max-steps 100, --batch-size 16, --model.depth 0.
+    """
+    from transformers.utils import logging
+
+    from ..training.devices import is_main_process
+    from ..training.recipe import load_recipe
+    from ..training.run import train as train_run
+
+    logging.disable_progress_bar()
+    chosen = load_recipe(recipe, parse_overrides(context.args))
+    if push_to_hub:
+        from ..hub.uploading import check_login
+
+        check_login(push_to_hub)
+    train_run(chosen, data, output_dir, resume, log_with or ())
+    if push_to_hub and is_main_process():
+        from .push import push
+
+        push(str(output_dir.absolute()), push_to_hub)
+
+
+def parse_overrides(words: list[str]) -> dict[str, Any]:
+    """`--name value` or `--name=value`, each value as in YAML. A flag alone means true."""
+    import yaml
+
+    given: list[list[str]] = []
+    for word in words:
+        if word.startswith("--"):
+            given.append(word[2:].split("=", 1))
+        elif given and len(given[-1]) == 1:
+            given[-1].append(word)
+        else:
+            raise LungXError(f"unexpected {word!r}: write a recipe's field as --name value")
+    overrides = {}
+    for flag, *value in given:
+        name = flag.replace("-", "_")
+        if name in overrides:
+            raise LungXError(f"--{flag} is given twice: write a list as '[a, b]'")
+        if not value:
+            name, value = name.removeprefix("no_"), [str(not name.startswith("no_"))]
+        try:
+            overrides[name] = yaml.safe_load(value[0])
+        except yaml.YAMLError:
+            raise LungXError(f"--{flag} is {value[0]!r}, which is not a YAML value") from None
+    return overrides
+
+
+def main() -> None:
+    app = new_app()
+    app.command(context_settings=ANY_FIELD)(train)
+    run(app)

@@ -1,0 +1,63 @@
+"""Results as HTML. Pictures and downloads are inside it, so none is left on the server."""
+
+import json
+from base64 import b64encode
+from collections import Counter
+from io import StringIO
+from typing import Any
+
+from ..evaluation.summary import TOGETHER
+from ..evaluation.templates import environment
+from ..inference.batch import RecordCsv, tally
+from ..inference.checkpoints import read_evaluation
+from ..inference.overlays import data_uri, draw_heat
+from ..inference.predictor import Predictor
+from ..inference.results import Prediction, as_record
+from ..modeling.errors import FilmError, RefusedFilm
+
+_macros: Any = environment(__package__).get_template("views.html.jinja").module
+
+
+def header(hosted: bool) -> str:
+    return str(_macros.header(hosted))
+
+
+def empty() -> str:
+    return str(_macros.empty())
+
+
+def problem(error: FilmError) -> str:
+    return str(_macros.problem(error, isinstance(error, RefusedFilm)))
+
+
+def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
+    picture = prediction.picture()
+    film = data_uri(picture)
+    overlay = data_uri(draw_heat(picture, prediction.heat, prediction.region))
+    record = as_record(name, prediction) | {"model": predictor.name}
+    stored = read_evaluation(predictor.folder, predictor.engine.fingerprint).get("results", [])
+    return str(
+        _macros.result(
+            prediction=prediction,
+            name=name,
+            film=film,
+            overlay=overlay,
+            size=picture.size,
+            record=_download("application/json", json.dumps(record, indent=1)),
+            point=predictor.operating_point,
+            measured=[figures for figures in stored if figures["collection"] != TOGETHER],
+        )
+    )
+
+
+def batch_summary(records: list[dict[str, Any]]) -> str:
+    file = StringIO(newline="")
+    table = RecordCsv(file)
+    for record in records:
+        table.write(record)
+    counts = tally(Counter(record["label"] or record["status"] for record in records))
+    return str(_macros.batch(counts, _download("text/csv", file.getvalue())))
+
+
+def _download(kind: str, content: str) -> str:
+    return f"data:{kind};base64,{b64encode(content.encode(errors='backslashreplace')).decode()}"

@@ -1,0 +1,87 @@
+"""Model cards, made from a checkpoint's own records."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+from ..data.sources import SOURCES
+from ..evaluation.summary import METRIC_TITLES
+from ..evaluation.templates import environment
+from ..inference.checkpoints import (
+    SHIPPED,
+    classifier_config,
+    count_parameters,
+    read_evaluation,
+    read_training,
+)
+from ..modeling.operating_point import OperatingPoint
+
+_MARKUP = str.maketrans({sign: f"&#{ord(sign)};" for sign in "<>&|[]*`\\!"} | {"\n": " "})
+
+
+def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> ModelCard:
+    """`repo_id` is what the usage example loads: a Hub id, or a shipped name."""
+    config, training = classifier_config(folder), read_training(folder, weights)
+    results = read_evaluation(folder, weights).get("results", [])
+    sources = read_training(folder).get("sources", [])
+    name = repo_id.rpartition("/")[2]
+    pretrained = [config[part] for part in ("backbone", "transformer") if part in config]
+    metadata = ModelCardData(
+        model_name=name,
+        # CheXpert's terms bind what is trained on it.
+        license="other" if "chexpert" in sources else "apache-2.0",
+        license_name="research-only" if "chexpert" in sources else None,
+        base_model=[f"timm/{part}" for part in pretrained] or None,
+        datasets=sources or None,
+        library_name="transformers",
+        pipeline_tag="image-classification",
+        tags=["chest-x-ray", "pneumonia", "medical", "lungx"],
+        eval_results=_eval_results(results) or None,
+    )
+    jinja = environment(__package__, autoescape=False)
+    jinja.filters["text"] = lambda words: str(words).translate(_MARKUP)
+    body = jinja.get_template("card.md.jinja").render(
+        name=name,
+        repo_id=repo_id,
+        shipped=repo_id in SHIPPED,
+        config=config,
+        parameters=count_parameters(folder),
+        point=OperatingPoint.for_weights(config.get("operating_point"), weights),
+        training=training,
+        sources={source: SOURCES.get(source) for source in sources},
+        results=results,
+        plots=plots,
+    )
+    return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{body}")
+
+
+def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
+    """The card at `path`, and its plots beside it."""
+    from ..evaluation.plots import plot_curves, plot_history
+
+    make_card(folder, weights, repo_id).save(path)
+    name, pictures = repo_id.rpartition("/")[2], {}
+    if results := read_evaluation(folder, weights).get("results"):
+        pictures["curves"] = plot_curves({result["collection"]: result for result in results})
+    if history := read_training(folder, weights).get("history"):
+        pictures["training"] = plot_history(history)
+    for kind, png in pictures.items():
+        (path.parent / "plots").mkdir(exist_ok=True)
+        (path.parent / "plots" / f"{name}-{kind}.png").write_bytes(png)
+
+
+def _eval_results(results: list[dict[str, Any]]) -> list[EvalResult]:
+    return [
+        EvalResult(
+            task_type="image-classification",
+            dataset_type=result["collection"].replace(" ", "-"),
+            dataset_name=result["title"],
+            metric_type="roc_auc" if metric == "auc" else metric,
+            metric_name=METRIC_TITLES[metric],
+            metric_value=round(estimate["value"], 4),
+        )
+        for result in results
+        for metric in ("auc", "accuracy", "recall", "specificity")
+        if (estimate := result["metrics"][metric])
+    ]

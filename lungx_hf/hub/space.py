@@ -1,0 +1,53 @@
+"""The page as a Gradio Space: a folder that installs and serves by itself."""
+
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from huggingface_hub import SpaceCard, SpaceCardData
+
+from ..inference.checkpoints import SHIPPED, display_name
+from ..inference.results import DISCLAIMER
+
+_PACKAGE = Path(__file__).parent.parent
+_APP = """from pathlib import Path
+
+from lungx_hf.demo.server import serve
+
+serve([Path(__file__).parent / "models" / name for name in {names!r}], hosted=True)
+"""
+
+
+def write_space(models: Sequence[str], folder: Path) -> None:
+    """The installed package, any further `models`, and the versions that it runs with here."""
+    shutil.copytree(_PACKAGE, folder / _PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    further = {display_name(m).replace("/", "--"): m for m in models if m not in SHIPPED}
+    for name, model in further.items():
+        from .model_repo import write_model_repo
+
+        write_model_repo(model, re.sub(r"[^\w.-]", "-", name), folder / "models" / name)
+    (folder / "app.py").write_text(_APP.format(names=list(further)), encoding="utf-8")
+    (folder / "requirements.txt").write_text("".join(_pinned_requirements()), encoding="utf-8")
+    about = SpaceCardData(
+        title="LungX",
+        sdk="gradio",
+        sdk_version=metadata.version("gradio"),
+        python_version=f"{sys.version_info.major}.{sys.version_info.minor}",
+        app_file="app.py",
+        license="apache-2.0",
+    )
+    body = (
+        f"How likely is pneumonia on a chest X-ray, and where? {DISCLAIMER}\n\n"
+        "Uploads go to someone else's server, so de-identify every film first.\n"
+    )
+    SpaceCard(f"---\n{about.to_yaml()}\n---\n\n# LungX\n\n{body}").save(folder / "README.md")
+
+
+def _pinned_requirements() -> list[str]:
+    needed = [line for line in metadata.requires("lungx-hf") or [] if "extra ==" not in line]
+    names = [re.split(r"[^\w.-]", line)[0] for line in needed]
+    # A local suffix such as +cpu names a build that PyPI does not have.
+    return [f"{name}=={metadata.version(name).partition('+')[0]}\n" for name in names]
