@@ -28,7 +28,8 @@ for _model_type, _model in CLASSIFIERS.items():
     AutoConfig.register(_model_type, _model.config_class)
     AutoModelForImageClassification.register(_model.config_class, _model)
     AutoImageProcessor.register(
-        _model.config_class, image_processor_classes={"pil": LungXImageProcessor}
+        _model.config_class,
+        image_processor_classes=dict.fromkeys(("pil", "torchvision"), LungXImageProcessor),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..modeling.errors import LungXError
 from .options import Data, FilmCheck, Models, NegativeLabels, PositiveLabels
 
 
@@ -27,6 +28,9 @@ def evaluate(
     film_check: FilmCheck = True,
 ) -> None:
     """Measure models on labelled films, with intervals, subgroups and shortcuts."""
+    if store and not (models and all(Path(model).is_dir() for model in models)):
+        raise LungXError("--store writes into each model's folder, so every --model must be one")
+
     from ..data.values import Labelling
     from ..evaluation.evaluate import evaluate as run_evaluation
     from ..evaluation.summary import summary_lines

@@ -1,5 +1,6 @@
 """`lungx train`, and the same command for `accelerate launch train_accelerate.py`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,13 +32,14 @@ def train(
 
     Any field of the recipe is a flag too: --max-steps 100, --batch-size 16, --model.depth 0.
     """
-    from transformers.utils import logging
+    from transformers.utils.logging import disable_progress_bar
 
     from ..training.devices import is_main_process
     from ..training.recipe import load_recipe
     from ..training.run import train as train_run
 
-    logging.disable_progress_bar()
+    disable_progress_bar()
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that is not used.
     chosen = load_recipe(recipe, parse_overrides(context.args))
     if push_to_hub:
         from ..hub.uploading import check_login

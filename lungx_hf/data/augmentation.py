@@ -38,7 +38,7 @@ class Dice:
 class Augmentation(BaseModel):
     """The largest change of each kind. These are fields of a recipe."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     area: tuple[PositiveFloat, PositiveFloat] = (0.55, 1.15)
     proportions: float = Field(1.35, ge=1)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 from torch.utils.data import Dataset
 
 from .augmentation import DICE
@@ -20,13 +20,18 @@ _MASK_SIDE = 56
 class Emphasis(BaseModel):
     """Films that match every given field are drawn `weight` times as often."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     weight: PositiveFloat
     source: str | None = None
     label: Literal["PNEUMONIA", "NO_PNEUMONIA"] | None = None
     finding: str | None = None
     view: str | None = None
+
+    @field_validator("label", mode="before")
+    @classmethod
+    def _in_any_case(cls, label: Any) -> Any:
+        return label.upper() if isinstance(label, str) else label
 
     def matches(self, table: pd.DataFrame) -> np.ndarray:
         matched = np.ones(len(table), bool)

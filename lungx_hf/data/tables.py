@@ -1,6 +1,7 @@
 """Reading label tables as people save them: any separator, case, title or empty rows."""
 
 import csv
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
@@ -8,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from ..modeling.errors import LungXError
 from .values import plain
@@ -16,7 +17,8 @@ from .values import plain
 SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What spreadsheets save.
+_ENCODINGS = ["utf-8", "windows-1252"]  # What spreadsheets save without a byte-order mark.
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\0": None})
 _END = "\0"  # A last row of our own, which a quote that is never closed would swallow.
 
 Row = dict[str, str]
@@ -50,8 +52,8 @@ def match_columns(headings: Iterable[str], columns: Columns) -> dict[str, int]:
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table | None:
     """The table's rows, or None if no row of it is a header with the required columns."""
-    content = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best() or "")
-    content += f"\n{_END}"
+    content = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+    content = f"{unicodedata.normalize('NFKC', content).translate(_TYPOGRAPHY)}\n{_END}"
     for separator in _SEPARATORS:
         reader = csv.reader(
             StringIO(content, newline=""), delimiter=separator, skipinitialspace=True

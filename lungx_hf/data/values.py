@@ -58,12 +58,14 @@ def sex(cell: str | None) -> str | None:
 
 
 def view(cell: str | None) -> str | None:
-    return (text(cell) or "").upper() or None
+    return plain(text(cell) or "").upper() or None
 
 
 def patient(cell: str | None) -> str | None:
-    """One id however it is typed: spreadsheets drop leading zeros and add a decimal point."""
+    """One id however it is typed: spreadsheets drop leading zeros, and add separators."""
     word = (text(cell) or "").casefold()
+    if re.fullmatch(r"\d{1,3}([ ,.']\d{3})+", word):
+        word = re.sub(r"\D", "", word)
     return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", word) or None
 
 
@@ -94,7 +96,7 @@ def boxes(cell: str | None) -> list[list[float]] | None:
 class Labelling(BaseModel):
     """How a collection's words become labels. These are fields of a recipe."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     positive_labels: list[str] = []
     negative_labels: list[str] = []

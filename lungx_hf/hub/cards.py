@@ -1,5 +1,6 @@
 """Model cards, made from a checkpoint's own records."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
         license="other" if "chexpert" in sources else "apache-2.0",
         license_name="research-only" if "chexpert" in sources else None,
         base_model=[f"timm/{part}" for part in pretrained] or None,
-        datasets=sources or None,
+        datasets=[_slug(source) for source in sources] or None,
         library_name="transformers",
         pipeline_tag="image-classification",
         tags=["chest-x-ray", "pneumonia", "medical", "lungx"],
@@ -71,11 +72,16 @@ def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
         (path.parent / "plots" / f"{name}-{kind}.png").write_bytes(png)
 
 
+def _slug(name: str) -> str:
+    """The Hub takes only ids here."""
+    return re.sub(r"[^\w./-]+", "-", name, flags=re.ASCII).strip("-./") or "films"
+
+
 def _eval_results(results: list[dict[str, Any]]) -> list[EvalResult]:
     return [
         EvalResult(
             task_type="image-classification",
-            dataset_type=result["collection"].replace(" ", "-"),
+            dataset_type=_slug(result["collection"]),
             dataset_name=result["title"],
             metric_type="roc_auc" if metric == "auc" else metric,
             metric_name=METRIC_TITLES[metric],

@@ -1,5 +1,6 @@
 """Scoring files and folders into rows and overlays."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from .results import FIELDS, Prediction, as_record
 from .storage import SafeCsv
 
 OVERLAY_SUFFIX = ".overlay.png"
+_LONGEST_NAME = 230  # Bytes; file systems allow 255 with the suffix.
 CSV_FIELDS = [
     name for field in FIELDS for name in (["peak_x", "peak_y"] if field == "peak" else [field])
 ]
@@ -83,8 +85,9 @@ def _save_overlay(prediction: Prediction, folder: Path, item: Input) -> None:
     path = Path(item.path)
     inside = path.relative_to(item.folder) if item.folder else Path(path.name)
     (folder / inside).parent.mkdir(parents=True, exist_ok=True)
+    name = os.fsencode(inside.name)[-_LONGEST_NAME:].decode(errors="ignore")
     for number in count(1):
-        stem = inside.name[-200:] + (f"-{number}" if number > 1 else "")
+        stem = name + (f"-{number}" if number > 1 else "")
         try:
             with (folder / inside.with_name(stem + OVERLAY_SUFFIX)).open("xb") as file:
                 prediction.overlay().save(file, "PNG", compress_level=1)

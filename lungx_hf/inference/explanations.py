@@ -47,6 +47,13 @@ def to_heat(name: str, raw: np.ndarray, probability: float, threshold: float) ->
     if not span > 1e-7:
         return np.zeros(raw.shape, np.float32)
     # The evidence map has an absolute scale. The others only rank places within one film.
-    heat = raw if name == EVIDENCE else (raw - raw.min()) / span * probability
+    heat = _blur(raw) if name == EVIDENCE else (raw - raw.min()) / span * probability
     fade = 1.0 if probability >= threshold else probability / threshold
     return (heat * fade).astype(np.float32)
+
+
+def _blur(cells: np.ndarray) -> np.ndarray:
+    """On validation films, a cell with its neighbours points into a box more often than alone."""
+    padded = np.pad(cells, 1, mode="edge")
+    rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
+    return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16

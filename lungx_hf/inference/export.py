@@ -47,7 +47,6 @@ def export_onnx(model: FilmNetwork, folder: Path, borrow_weights: bool = False) 
 
 
 def _trace(model: FilmNetwork) -> Any:
-    model.to(memory_format=torch.contiguous_format).eval()
     example = torch.zeros(2, 3, model.config.image_size, model.config.image_size)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

@@ -72,11 +72,11 @@ def find_peak(heat: np.ndarray, region: Region) -> tuple[float, float] | None:
     """The strongest point as fractions of the picture; an empty map has none."""
     if not heat.any():
         return None
-    row, column = divmod(int(_smooth(heat).argmax()), _PEAK_GRID)
-    return (
-        region.left + region.width * (column + 0.5) / _PEAK_GRID,
-        region.top + region.height * (row + 0.5) / _PEAK_GRID,
-    )
+    place = np.array(divmod(int(_smooth(heat).argmax()), _PEAK_GRID))
+    # Past the outermost cells' centres there is only interpolation's overshoot.
+    edge = 0.5 / np.array(heat.shape)
+    y, x = np.clip((place + 0.5) / _PEAK_GRID, edge, 1 - edge).tolist()
+    return region.left + region.width * x, region.top + region.height * y
 
 
 def data_uri(image: Image.Image) -> str:

@@ -36,7 +36,8 @@ class TorchEngine:
             raise LungXError(f"PyTorch finds no {device} device on this machine")
         # Weights made in a caller's inference mode could never give a gradient.
         with torch.inference_mode(False):
-            self.model = load_classifier(folder).to(device).requires_grad_(False)
+            self.model = load_classifier(folder).requires_grad_(False)
+            self.model.to(device, memory_format=torch.channels_last)
         self.fingerprint = self.model.fingerprint()
         self.batch_size = 1 if device == "cpu" else _GPU_BATCH
         # Grad-CAM's hooks would also catch another thread's film.
@@ -55,7 +56,7 @@ class TorchEngine:
             # The weights are frozen, so the backward pass stops here.
             return inputs[0].detach().requires_grad_()
 
-        layer = self.model.cam_layer
+        layer = self.model.cam_layer()
         with (
             self._running,
             torch.inference_mode(False),

@@ -78,14 +78,3 @@ class TransformerBlock(nn.Module):
         attended, weights = self.attn(self.norm1(tokens))
         tokens = tokens + attended
         return tokens + self.mlp(self.norm2(tokens)), weights
-
-
-class AnyBatchNorm1d(nn.BatchNorm1d):
-    """A batch of one has no variance, so it is normalised by the running statistics."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        if self.training and features.shape[0] == 1:
-            return functional.batch_norm(
-                features, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
-            )
-        return super().forward(features)

@@ -46,7 +46,6 @@ class FilmNetwork(PreTrainedModel):
                 f"such as {missing[0]}; untrained weights are never used"
             )
         model.location_options = {key: kwargs[key] for key in _LOCATION_OPTIONS if key in kwargs}
-        model.to(memory_format=torch.channels_last)
         return (model, report) if output_loading_info else model
 
     def named_outputs(self, pixel_values: torch.Tensor) -> dict[str, torch.Tensor]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import timm
-from torch import Tensor
+from torch import Tensor, nn
 
 from .configuration_lungx import BaselineConfig
 from .modeling_classifier import Encoding, PneumoniaClassifier
@@ -15,6 +15,7 @@ class BaselineForImageClassification(PneumoniaClassifier):
     def __init__(self, config: BaselineConfig) -> None:
         super().__init__(config)
         self.backbone = self._create_backbone(pretrained=False)
+        self.last_features = nn.Identity()
         self.post_init()
 
     def _create_backbone(self, pretrained: bool) -> Any:
@@ -29,16 +30,16 @@ class BaselineForImageClassification(PneumoniaClassifier):
         self.backbone.load_state_dict(self._create_backbone(pretrained=True).state_dict())
 
     def encode(self, pixel_values: Tensor) -> Encoding:
-        features = self.cam_layer(self.backbone.forward_features(pixel_values))
+        features = self.last_features(self.backbone.forward_features(pixel_values))
         return Encoding(self.backbone.forward_head(features), [features])
 
+    def cam_layer(self) -> nn.Module:
+        return self.last_features
+
     def cam_grid(self, features: Tensor) -> Tensor:
-        if features.ndim == 3:
-            patches = features[:, getattr(self.backbone, "num_prefix_tokens", 0) :]
-            side = round(patches.shape[1] ** 0.5)
-            return patches.transpose(1, 2).unflatten(2, (side, side))
-        channels_last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
-        return features.permute(0, 3, 1, 2) if channels_last else features
+        if getattr(self.backbone, "output_fmt", None) == "NHWC":
+            return features.permute(0, 3, 1, 2)
+        return super().cam_grid(features)
 
 
 BaselineForImageClassification.register_for_auto_class("AutoModelForImageClassification")

@@ -1,8 +1,10 @@
 """The interface of every pneumonia classifier: one calibrated logit, and its maps."""
 
+import math
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +12,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 from transformers.utils import ModelOutput
 
 from .film_check import FOLDER
@@ -55,16 +58,21 @@ class PneumoniaClassifier(FilmNetwork):
         super().__init__(config)
         # The scale and shift of the logit. As a buffer it is part of the fingerprint.
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
-        # The features that Grad-CAM weighs pass through here.
-        self.cam_layer = nn.Identity()
         config.keys_to_ignore_at_inference = ["evidence_logits", "hidden_states", "attentions"]
 
     def encode(self, pixel_values: Tensor) -> Encoding:
         raise NotImplementedError
 
+    def cam_layer(self) -> nn.Module:
+        """The layer whose output Grad-CAM weighs. It takes one tensor."""
+        raise NotImplementedError
+
     def cam_grid(self, features: Tensor) -> Tensor:
-        """The features at `cam_layer` as batch x channels x height x width."""
-        return features
+        """That output as batch x channels x height x width. Patch tokens follow any others."""
+        if features.ndim == 4:
+            return features
+        side = math.isqrt(features.shape[1])
+        return features[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
 
     def forward(
         self,
@@ -75,6 +83,7 @@ class PneumoniaClassifier(FilmNetwork):
         return_dict: bool | None = None,
     ) -> Any:
         """`labels` are 1 for pneumonia and 0 otherwise; the loss is binary cross-entropy."""
+        pixel_values = pixel_values.contiguous(memory_format=torch.channels_last)  # Quicker.
         encoding = self._encode_calibrated(pixel_values)
         loss = None
         if labels is not None:
@@ -100,7 +109,9 @@ class PneumoniaClassifier(FilmNetwork):
         return outputs | dict(zip(self.config.attention_maps(), maps, strict=True))
 
     def _encode_calibrated(self, pixel_values: Tensor) -> Encoding:
-        encoding = self.encode(pixel_values.to(self.calibration.dtype))
+        lone = self.training and pixel_values.shape[0] == 1
+        with _running_statistics(self) if lone else nullcontext():
+            encoding = self.encode(pixel_values.to(self.calibration.dtype))
         encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
         return encoding
 
@@ -133,6 +144,19 @@ class PneumoniaClassifier(FilmNetwork):
         if publisher := type(self).publisher:
             return publisher(self, repo_id, private=private, **options)
         return super().push_to_hub(repo_id, private=private, **options)
+
+
+@contextmanager
+def _running_statistics(model: nn.Module) -> Iterator[None]:
+    """A batch of one film has no variance for batch norm to use."""
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm) and m.training]
+    for norm in norms:
+        norm.training = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.training = True
 
 
 def _asked(argument: bool | None, configured: bool) -> bool:

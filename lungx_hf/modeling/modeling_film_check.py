@@ -40,7 +40,8 @@ class FilmCheckModel(FilmNetwork):
     def as_film_check(self) -> FilmCheck:
         @torch.inference_mode()
         def network(pixels: np.ndarray) -> np.ndarray:
-            return self(torch.from_numpy(pixels).to(self.device)).logits.cpu().numpy()
+            batch = torch.from_numpy(pixels).to(self.device, memory_format=torch.channels_last)
+            return self(batch).logits.cpu().numpy()
 
         return FilmCheck(network, self.config.to_dict())
 

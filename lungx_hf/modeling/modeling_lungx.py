@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from .configuration_lungx import LungXConfig
 from .errors import LungXError
-from .layers import CBAM, AnyBatchNorm1d, TransformerBlock
+from .layers import CBAM, TransformerBlock
 from .modeling_classifier import EVIDENCE_BIAS, Encoding, PneumoniaClassifier
 
 
@@ -59,7 +59,7 @@ class LungXForImageClassification(PneumoniaClassifier):
         self.norm = nn.LayerNorm(width, eps=1e-6)
         self.head = nn.Sequential(
             nn.Linear(width, config.head_width),
-            AnyBatchNorm1d(config.head_width),
+            nn.BatchNorm1d(config.head_width),
             nn.GELU(),
             nn.Dropout(config.dropout),
             nn.Linear(config.head_width, 1),
@@ -92,10 +92,17 @@ class LungXForImageClassification(PneumoniaClassifier):
         self.encoder.load_state_dict({name: weights[name] for name in self.encoder.state_dict()})
         self.norm.load_state_dict(deit.norm.state_dict())
 
+    def cam_layer(self) -> nn.Module:
+        """Before the last attention, as after it the patch tokens have no gradient.
+
+        On validation films this points into boxes far more often than any backbone stage.
+        """
+        if self.encoder is None:
+            return self.patch_embedding
+        return self.encoder.blocks[-1].get_submodule("norm1")
+
     def encode(self, pixel_values: Tensor) -> Encoding:
-        *stages, coarsest = self.backbone(pixel_values)
-        stages.append(self.cam_layer(coarsest))
-        gates = []
+        stages, gates = self.backbone(pixel_values), []
         for scale, cbam in enumerate(self.cbams):
             stages[scale], gate = cbam(stages[scale])
             gates.append(gate)

@@ -45,6 +45,7 @@ class QCSAForImageClassification(PneumoniaClassifier):
         widths = [config.stem_width, *config.widths]
         self.stem = _normed_conv(config, 4, config.stem_width, 3, 2)
         self.blocks = nn.ModuleList(QuaternionBlock(config, *pair) for pair in pairwise(widths))
+        self.last_features = nn.Identity()
         self.head = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(widths[-1], 1))
         # The evidence map reads the last two blocks, at the finer one's resolution.
         self.evidence = nn.ModuleList(
@@ -54,13 +55,16 @@ class QCSAForImageClassification(PneumoniaClassifier):
             nn.init.constant_(reader.get_parameter("bias"), EVIDENCE_BIAS / 2)
         self.post_init()
 
+    def cam_layer(self) -> nn.Module:
+        return self.last_features
+
     def encode(self, pixel_values: Tensor) -> Encoding:
         states, gates = [self.stem(to_quaternion(pixel_values)).relu_()], []
         for block in self.blocks:
             features, gate = block(states[-1])
             states.append(features)
             gates += [] if gate is None else [gate]
-        logits = self.head(self.cam_layer(states[-1]).mean((2, 3)))
+        logits = self.head(self.last_features(states[-1]).mean((2, 3)))
         encoding = Encoding(logits, states, gates=gates)
         if self.evidence:
             fine, coarse = self.evidence[0](states[-2]), self.evidence[1](states[-1])

@@ -14,8 +14,7 @@ from .pixels import to_grey
 
 MAX_BYTES = 512 * 2**20
 _TOO_LARGE = f"the file is past the limit of {MAX_BYTES // 2**20} MB"
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
-DICOM_SUFFIXES = (".dcm", ".dicom")
+_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
 
 
 def read_film(source: Any, name: str | None = None) -> Film:
@@ -51,9 +50,12 @@ def _decode(source: Any, name: str) -> tuple[np.ndarray, Header]:
         return decode_picture(data), Header()
     except NotAPicture as error:
         # A file that is named like a film but holds none is broken, not merely something else.
-        promised = name.lower().endswith(PICTURE_SUFFIXES + DICOM_SUFFIXES)
         cause = error.cause if data else "the file is empty"
-        raise (UnreadableFilm if promised else NotAPicture)(cause) from None
+        raise (UnreadableFilm if _named_like_a_film(name) else NotAPicture)(cause) from None
+
+
+def _named_like_a_film(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
 
 
 def _is_dicom(data: bytes) -> bool:
@@ -83,7 +85,9 @@ def _read_file(path: Path) -> bytes:
         if path.exists() and not path.is_file():
             raise NotAPicture("it is a folder" if path.is_dir() else "it is not a regular file")
         if path.stat().st_size > MAX_BYTES:
-            raise UnreadableFilm(_TOO_LARGE)
+            with path.open("rb") as file:  # An export's viewer or archive is no broken film.
+                is_film = _is_dicom(file.read(132)) or _named_like_a_film(path.name)
+            raise (UnreadableFilm if is_film else NotAPicture)(_TOO_LARGE)
         return path.read_bytes()
     except OSError as error:
         raise UnreadableFilm(f"it cannot be opened ({error.strerror})") from None

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 import yaml
 from pydantic import (
@@ -68,9 +68,12 @@ class Recipe(DataPlan):
     @model_validator(mode="before")
     @classmethod
     def _spell_out(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """Undo YAML's guesses: `no` is a word here, and a label may be one word or a number."""
+        """Choices in any case; `no` as a word; labels as one word, a number or a list."""
         if fields.get("mixed_precision") is False:
             fields["mixed_precision"] = "no"
+        for name, field in cls.model_fields.items():
+            if get_origin(field.annotation) is Literal and isinstance(fields.get(name), str):
+                fields[name] = fields[name].lower()
         for name in ("positive_labels", "negative_labels", "positive_findings"):
             if name in fields:
                 words = fields[name]
@@ -142,7 +145,7 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         raise LungXError(f"recipe {name} is not valid YAML: {error}") from None
     if not isinstance(fields, dict):
         raise LungXError(f"recipe {name} must be lines of `field: value`")
-    fields = {str(key): value for key, value in fields.items()}
+    fields = {str(key).strip(): value for key, value in fields.items()}
     parent = fields.pop("extends", None)
     inherited = _read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
     if fields.get("architecture", inherited.get("architecture")) != inherited.get("architecture"):

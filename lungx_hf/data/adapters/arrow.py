@@ -40,7 +40,7 @@ def _open(path: str, name: str, **options: Any) -> dict[str, Dataset]:
     try:
         return dict(load_dataset(path, **options))
     except Exception as error:  # `datasets` raises OSError, RuntimeError, ValueError and its own.
-        if "script" in str(error):
+        if "Dataset scripts" in str(error):
             raise LungXError(
                 f"{name} holds only a loading script, which is never run: use a copy in Parquet "
                 "files, or download its films into class folders"

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...inference.folders import is_hidden, walk
 from ...modeling.errors import LungXError
 from ..schema import Collection, Record
+from ..tables import tables_in
 from ..values import Labelling, split_named
 
 # Bacterial and viral cases are numbered separately, as are the two series of normal films.
@@ -32,7 +33,7 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
             raise LungXError(f"{folder}: {error}") from None
         split = split_named(folder.parent.name)
         records += [{"film": path, "label": label, "split": split} for path in walk(folder)]
-    name_source(records, root.name)
+    name_source(records, own_name(root))
 
     used = splits or classes
     notes = [
@@ -40,10 +41,20 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
         for path in subfolders(root)
         if path not in used
     ]
+    notes += [
+        f"{table.name} is no label table, so nothing in it is used"
+        for table in tables_in(root)
+        if table.suffix.lower() != ".txt"
+    ]
     for parent in splits:
         if loose := [p for p in parent.iterdir() if p.is_file() and not is_hidden(p.name)]:
             notes.append(f"{len(loose)} files in {parent.name}/ have no class, and are left out")
     return Collection.of_files(root, records, notes)
+
+
+def own_name(root: Path) -> str:
+    """A collection's name, also when the user points at one of its splits."""
+    return root.parent.name if split_named(root.name) else root.name
 
 
 def name_source(records: list[Record], default: str) -> None:

@@ -8,7 +8,7 @@ from ..film_index import FilmIndex
 from ..schema import Collection, Record
 from ..tables import Row, Table, read_table, tables_in
 from ..values import Labelling
-from .class_folders import name_source, subfolders
+from .class_folders import name_source, own_name, subfolders
 from .rsna import NOT_NORMAL
 
 FILE = {
@@ -94,7 +94,7 @@ def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling)
         for record in records:  # A copy of RSNA's films, whose names are the challenge's ids.
             record["source"] = record["source"] or "rsna"
             record["patient"] = record["patient"] or record["film"].stem
-    name_source(records, root.name)
+    name_source(records, own_name(root))
     return Collection.of_files(root, records, [])
 
 

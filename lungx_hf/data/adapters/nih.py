@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from ...modeling.errors import LungXError
 from .. import values
 from ..film_index import FilmIndex
 from ..schema import TEST, Collection, Record
@@ -13,6 +14,7 @@ FINDINGS = (
     "Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Effusion", "Emphysema", "Fibrosis",
     "Hernia", "Infiltration", "Mass", "Nodule", "Pleural_Thickening", "Pneumonia", "Pneumothorax",
 )  # fmt: skip
+_KNOWN = {plain(finding) for finding in (*FINDINGS, "No Finding")}
 _SIDE = 1024  # Of every film; boxes are in its pixels.
 _FILE = {"file": ("Image Index",)}
 _ENTRIES = _FILE | {"findings": ("Finding Labels",), "patient": ("Patient ID",)}
@@ -33,7 +35,13 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
     test_names = set(test_list.read_text("utf-8").split()) if test_list.is_file() else set()
 
     def parse(row: Row) -> Record:
-        label = int(not positive.isdisjoint(map(plain, row["findings"].split("|"))))
+        findings = set(map(plain, row["findings"].split("|")))
+        if not findings <= _KNOWN:
+            raise LungXError(
+                f"unknown finding in {row['findings']!r}: "
+                f"expected No Finding, or some of {', '.join(FINDINGS)}"
+            )
+        label = int(bool(findings & positive))
         return {
             "film": index.find(row["file"]),
             "label": label,

@@ -31,6 +31,8 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
         if record["label"] != label:
             raise LungXError(f"{name} is listed with both targets")
         box = [values.number(row[side], side) for side in _BOX]
+        if 0 < box.count(None) < len(box):
+            raise LungXError(f"the box lacks its {_BOX[box.index(None)]}")
         if label and None not in box:
             record["boxes"].append([(side or 0) / _SIDE for side in box])
 

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+
+.PHONY: demo test bench figures
+
+demo: .venv/installed
+	$(BIN)/python app.py
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks --data $(DATA)
+
+figures: .venv/installed
+	$(BIN)/python -m scripts.figures --data $(DATA)
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BROWSER_SETUP)
+	touch $@
+
+.venv/installed-bench: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	touch $@
+
+BROWSER_SETUP = test -n "$$CHROMIUM" || command -v chromium || command -v chromium-browser \
+	|| command -v google-chrome || $(BIN)/playwright install chromium \
+	|| (apt-get update && apt-get install --yes chromium)

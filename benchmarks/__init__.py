@@ -1,0 +1,1 @@
+"""Speed, side by side with TorchXRayVision: python -m benchmarks --help"""

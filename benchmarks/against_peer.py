@@ -1,0 +1,134 @@
+"""Each path against the peer, in one run."""
+
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lungx_hf import Predictor
+from lungx_hf.inference.checkpoints import read_training
+from scripts.sections import table
+from tests.support.browser import chromium
+from tests.support.runs import run, serving
+
+from . import peer
+from .measuring import Cost, Inputs, command_cost, interleaved, versus
+
+_PEER = [sys.executable, "-m", "benchmarks.peer"]
+Rows = Iterator[list[str]]
+
+
+def measure(inputs: Inputs) -> str:
+    rows = [row for part in (warm, commands, browser, training) for row in part(inputs)]
+    return table(["Work", "LungX", "Peer", "Ratio", "Target"], rows)
+
+
+def warm(inputs: Inputs) -> Rows:
+    mini, full, model = Predictor(), Predictor("lungx"), peer.load_model()
+    film = inputs.film(1024)
+    seconds = interleaved(
+        {
+            "lungx-mini": lambda: mini(film).overlay(),
+            "lungx": lambda: full(film).overlay(),
+            "peer": lambda: peer.with_overlay(model, film),
+        }
+    )
+    for name, target in (("lungx-mini", 8), ("lungx", 2.5)):
+        work = f"One 1,024-pixel DICOM to probability and overlay, warm, `{name}`"
+        yield versus(work, 1e3 * seconds[name], 1e3 * seconds["peer"], "ms", target)
+
+
+def commands(inputs: Inputs) -> Rows:
+    def both(path: object, rounds: int) -> list[Cost]:
+        programs = (["lungx"], _PEER)
+        costs = [[command_cost(*p, "predict", path) for p in programs] for _ in range(rounds)]
+        return [
+            Cost(*map(statistics.median, zip(*side, strict=True)))
+            for side in zip(*costs, strict=True)
+        ]
+
+    ours, theirs = both(inputs.film(1024), rounds=5)
+    yield versus("`lungx predict` on that file, cold", ours.seconds, theirs.seconds, "s", 8)
+    yield versus("The same, peak memory", ours.megabytes, theirs.megabytes, "MB", 4)
+    ours, theirs = both(inputs.data / "kermany/test", rounds=1)
+    yield versus(
+        "`lungx predict` on Kermany's 624 test films", ours.seconds, theirs.seconds, "s", 4
+    )
+
+
+def browser(inputs: Inputs) -> Rows:
+    with (
+        serving(sys.executable, "app.py") as (ours, _),
+        serving(*_PEER, "serve") as (theirs, _),
+        chromium() as program,
+    ):
+        pages = {url: program.new_page() for url in (ours, theirs)}
+        times: dict[str, list[float]] = {url: [] for url in pages}
+        for url, page in pages.items():
+            page.goto(url)
+        for _ in range(12):
+            for url, page in pages.items():
+                times[url].append(_upload_to_overlay(page, inputs.film(1024)))
+    medians = [statistics.median(milliseconds[2:]) for milliseconds in times.values()]
+    yield versus("Upload to visible overlay in Chromium", medians[0], medians[1], "ms", 2)
+
+
+# Timed inside the page: from the file being chosen to the frame in which a new picture is loaded.
+_WATCH = """() => {
+    const picture = () => [...document.querySelectorAll("#answer img")].pop();
+    if (picture()) picture().dataset.old = picture().src;
+    window.waited = new Promise(done => document.addEventListener("change", () => {
+        const started = performance.now();
+        const look = () => {
+            const now = picture();
+            const shown = now && now.complete && now.naturalWidth && now.dataset.old !== now.src;
+            shown ? done(performance.now() - started) : requestAnimationFrame(look);
+        };
+        look();
+    }, {capture: true, once: true}));
+}"""
+_uploads = itertools.count(1)
+
+
+def _upload_to_overlay(page: Any, film: Path) -> float:
+    if (clear := page.locator("#film").get_by_label("Clear")).count():
+        clear.click()
+    page.locator("#film input[type=file]").wait_for(state="attached")
+    time.sleep(0.7)
+    # A band of other pixels each time, so that no cache can answer.
+    content = bytearray(film.read_bytes())
+    content[-40_000:] = (next(_uploads) * 97 % 4096).to_bytes(2, "little") * 10_000 + content[
+        -20_000:
+    ]
+    film.with_name("upload.dcm").write_bytes(content)
+    page.evaluate(_WATCH)
+    page.locator("#film input[type=file]").set_input_files(film.with_name("upload.dcm"))
+    return float(page.evaluate("() => window.waited"))
+
+
+def training(inputs: Inputs) -> Rows:
+    folder = inputs.folder(1000)
+
+    def ours(recipe: str, steps: int) -> float:
+        out = inputs.scratch / recipe
+        arguments = [
+            "--recipe",
+            recipe,
+            "--data",
+            folder,
+            "--output-dir",
+            out,
+            "--max-steps",
+            steps,
+        ]
+        run("accelerate", "launch", "train_accelerate.py", *arguments, env=inputs.cache)
+        return float(read_training(out)["films_seen"] / read_training(out)["seconds"])
+
+    plain = float(run(*_PEER, "train", folder, 5).stdout.split()[-1])
+    yield versus("Training `lungx-mini`", ours("lungx-mini", 50), plain, "films/s", 4)
+    plain = float(run(sys.executable, "-m", "benchmarks.plain_loop", folder, 6).stdout.split()[-1])
+    work = "Training `lungx-paper`, against the same model in a plain float32 loop"
+    yield versus(work, ours("lungx-paper", 25), plain, "films/s", 1.4)

@@ -1,0 +1,1 @@
+"""Commands for maintainers: shipping weights, and making the figures in the docs."""

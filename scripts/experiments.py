@@ -1,0 +1,127 @@
+"""Figures that need models of their own. Runs resume, so an experiment can be stopped."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from lungx_hf import RefusedFilm, read_film
+from lungx_hf.evaluation.evaluate import evaluate
+from lungx_hf.evaluation.summary import TOGETHER, with_interval
+from lungx_hf.inference.checkpoints import TRAINING_FILE, read_training
+from lungx_hf.inference.folders import walk
+from lungx_hf.inference.storage import read_json
+from lungx_hf.modeling.film_check import admit
+from lungx_hf.modeling.modeling_film_check import FilmCheckModel
+from lungx_hf.training.recipe import load_recipe
+from lungx_hf.training.run import train
+
+from .figures import COLLECTIONS, by_model_and_collection, figure
+from .sections import table, write_section
+
+PAGE = "docs/experiments.md"
+_BUDGET = {"epochs": 2, "films_per_epoch": 2400, "batch_size": 16}
+
+
+def _baseline(backbone: str) -> tuple[str, dict[str, Any]]:
+    """Trained as lungx-mini is, so that only the network differs."""
+    return "scripts/baseline.yaml", {"model.backbone": backbone}
+
+
+_COMPARED: dict[str, tuple[str, dict[str, Any]]] = {
+    "mini": ("lungx-mini", {}),
+    "mini-no-cbam": ("lungx-mini", {"model.cbam": False}),
+    "mini-no-fusion": ("lungx-mini", {"model.fusion": False}),
+    "mini-no-transformer": ("lungx-mini", {"model.depth": 0}),
+    "full-size": ("lungx", {}),
+    "efficientnet-b0": _baseline("efficientnet_b0.ra_in1k"),
+    "densenet121": _baseline("densenet121.ra_in1k"),
+    "resnet50": _baseline("resnet50.a1_in1k"),
+    "quaternion": ("qcsa", {}),
+}
+
+
+def _train(folder: Path, recipe: str, changes: dict[str, Any], data: list[Path]) -> Path:
+    if not (folder / TRAINING_FILE).exists():
+        train(load_recipe(recipe, changes), [str(path) for path in data], folder, resume=True)
+    return folder
+
+
+def comparison(data: Path, out: Path) -> str:
+    """Every architecture on the same films, with the same number of them drawn."""
+    collections = [data / name for name in COLLECTIONS]
+    runs = [
+        _train(out / name, recipe, changes | _BUDGET, collections[:2])
+        for name, (recipe, changes) in _COMPARED.items()
+    ]
+    report = evaluate(
+        runs, [str(path) for path in collections], out / "report", all_explanations=False
+    )
+    results = by_model_and_collection(report)
+    behind = {
+        pair["second"]: pair["auc"]
+        for pair in report["differences"]
+        if (pair["first"], pair["collection"]) == ("mini", TOGETHER)
+    }
+    rows = []
+    for model in report["models"]:
+        name, rsna = model["name"], results[model["name"], "rsna"]
+        rows.append(
+            [
+                name,
+                f"{model['parameters'] / 1e6:.1f}M",
+                figure(results[name, "kermany"], "metrics.auc"),
+                figure(rsna, "rsna.auc_mix"),
+                figure(results[name, "outside"], "metrics.auc"),
+                with_interval(next(iter(rsna["pointing"]["hits"].values())), "share"),
+                with_interval(behind[name], "difference") if name in behind else "",
+            ]
+        )
+    headings = ["Model", "Parameters", "Kermany AUC", "RSNA AUC, mix", "Other hospitals AUC"]
+    return table([*headings, "Point in a box", "mini's AUC less this one's, both test sets"], rows)
+
+
+def qcsa_paper(data: Path, out: Path) -> str:
+    rows = []
+    for attention, published in ((True, "94.53%"), (False, "90.27%")):
+        changes = {"model.channel_attention": attention, "model.spatial_attention": attention}
+        name = "with attention" if attention else "without attention"
+        run = _train(out / name.replace(" ", "-"), "qcsa-paper", changes, [data / "kermany"])
+        report = evaluate([run], [str(data / "kermany")], run / "report")
+        metrics = [figure(report["results"][0], f"metrics.{m}") for m in ("accuracy", "auc")]
+        training = read_training(run)
+        epochs = f"{training['best_epoch']} of {len(training['history'])}"
+        rows.append([name.capitalize(), report["results"][0]["films"], *metrics, epochs, published])
+    [overlap] = [note for note in read_json(run / "data.json")["notes"] if "by film" in note]
+    headings = ["QCSA", "Films", "Accuracy", "AUC", "Epoch kept", "The paper's accuracy"]
+    return f"{table(headings, rows)}\n\nThe data is {overlap}."
+
+
+def film_check(data: Path, out: Path) -> str:
+    """Leave each kind of other picture out of the fitting in turn, and count its refusals."""
+    rows: list[list[Any]] = []
+    for kind in sorted((data / "not-chest").iterdir()):
+        changes = {"other_pictures": str(kind.parent), "leave_out": kind.name}
+        run = _train(out / kind.name, "film-check", changes, [data / n for n in COLLECTIONS[:2]])
+        check, pictures, refused = FilmCheckModel.from_pretrained(run).as_film_check(), 0, 0
+        for path in walk(kind):
+            pictures += 1
+            try:
+                admit([read_film(path)], check)
+            except RefusedFilm:
+                refused += 1
+        rows.append([kind.name.replace("_", " "), pictures, refused])
+    rows.append(["all", *(sum(row[column] for row in rows) for column in (1, 2))])
+    shares = [[*row, f"{row[2] / row[1]:.1%}"] for row in rows]
+    return table(["Kind left out", "Pictures", "Refused", "Share"], shares)
+
+
+EXPERIMENTS = {"comparison": comparison, "qcsa-paper": qcsa_paper, "film-check": film_check}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("experiment", choices=EXPERIMENTS)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--out", type=Path, default=Path("runs"))
+    chosen = parser.parse_args()
+    content = EXPERIMENTS[chosen.experiment](chosen.data, chosen.out / chosen.experiment)
+    write_section(PAGE, chosen.experiment, content)

@@ -1,0 +1,116 @@
+"""Measure the shipped checkpoints, and rewrite the figures of the README, docs and cards."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungx_hf import Predictor, checkpoint
+from lungx_hf.data.collections import load_collection
+from lungx_hf.data.schema import TEST
+from lungx_hf.evaluation.evaluate import evaluate
+from lungx_hf.evaluation.scoring import score_films
+from lungx_hf.evaluation.summary import TOGETHER, with_interval
+from lungx_hf.hub.cards import write_card
+from lungx_hf.inference.checkpoints import SHIPPED
+from lungx_hf.inference.explanations import describe
+
+from .sections import ROOT, table, write_section
+
+COLLECTIONS = ("kermany", "rsna", "outside")
+TITLES = {
+    "kermany": "Kermany test films (children, Guangzhou)",
+    "rsna": "RSNA test films (mostly adults, NIH)",
+    "outside": "Other hospitals (public COVID-19 and teaching collections)",
+}
+PAGE = "docs/accuracy.md"
+
+# Title, collection, path into its result, and the best published figure. The README takes the
+# rows that have one or are marked "".
+_ROWS: list[tuple[str, str, str, str | None]] = [
+    ("Kermany: accuracy", "kermany", "metrics.accuracy", "94.6%"),
+    ("Kermany: AUC", "kermany", "metrics.auc", "0.991"),
+    ("Kermany: sensitivity", "kermany", "metrics.recall", None),
+    ("Kermany: specificity", "kermany", "metrics.specificity", None),
+    ("RSNA: AUC against Normal", "rsna", "rsna.auc_normal", "0.945 *"),
+    ("RSNA: AUC at the challenge's mix", "rsna", "rsna.auc_mix", "0.899 *"),
+    ("RSNA: sensitivity", "rsna", "metrics.recall", None),
+    ("RSNA: specificity", "rsna", "metrics.specificity", None),
+    ("RSNA: strongest point in a box", "rsna", "pointing.hits.evidence", "84% *"),
+    ("Other hospitals: AUC", "outside", "metrics.auc", ""),
+    ("Other hospitals: sensitivity", "outside", "metrics.recall", ""),
+    ("Other hospitals: specificity", "outside", "metrics.specificity", ""),
+]
+
+Results = dict[tuple[str, str], dict[str, Any]]
+
+
+def by_model_and_collection(report: dict[str, Any]) -> Results:
+    return {(result["model"], result["collection"]): result for result in report["results"]}
+
+
+def figure(result: dict[str, Any], path: str) -> str:
+    found: Any = result
+    for key in path.split("."):
+        found = found[key]
+    return with_interval(found, "auc" if "auc" in path else "share")
+
+
+def main(data: Path, out: Path) -> None:
+    folders = [str(data / name) for name in COLLECTIONS]
+    report = evaluate(SHIPPED, folders, out, store=True, titles=TITLES)
+    results = by_model_and_collection(report)
+    headings = ["", *(f"`{name}`" for name in SHIPPED), "Best published"]
+    rows = [
+        [title, *(figure(results[model, collection], path) for model in SHIPPED), published]
+        for title, collection, path, published in _ROWS
+    ]
+    write_section("README.md", "headline", table(headings, [r for r in rows if r[-1] is not None]))
+    errors = [f"{results[model, TOGETHER]['calibration_error']:.3f}" for model in SHIPPED]
+    thresholds = [f"{results[model, TOGETHER]['threshold']:.3f}" for model in SHIPPED]
+    rows += [["Calibration error, both test sets", *errors, ""], ["Threshold", *thresholds, ""]]
+    rows += [["Largest gap between the engines", *(_engine_gap(m, data) for m in SHIPPED), ""]]
+    write_section(PAGE, "figures", table(headings, [[cell or "" for cell in row] for row in rows]))
+    write_section(PAGE, "pointing", _pointing(results))
+    write_section(PAGE, "refusals", _refusals(results))
+    for name in SHIPPED:
+        weights = Predictor(name).engine.fingerprint
+        write_card(checkpoint(name), weights, name, ROOT / "model_cards" / f"{name}.md")
+
+
+def _engine_gap(model: str, data: Path) -> str:
+    """In probability, between ONNX Runtime and PyTorch, over every test film."""
+    engines, gaps = [Predictor(model, engine="onnx"), Predictor(model, engine="torch")], []
+    for name in COLLECTIONS[:2]:
+        collection = load_collection(data / name)
+        rows = np.flatnonzero(collection.table().split == TEST)
+        onnx, pytorch = (score_films(engine, collection, rows).probability for engine in engines)
+        gaps.append((onnx - pytorch).abs().max())
+    return f"{max(gaps):.6f}"
+
+
+def _pointing(results: Results) -> str:
+    pointing = [results[model, "rsna"]["pointing"] for model in SHIPPED]
+    names = dict.fromkeys(name for each in pointing for name in each["hits"])
+    rows = [
+        [describe(name).title]
+        + [with_interval(p["hits"][name], "share") if name in p["hits"] else "" for p in pointing]
+        for name in names
+    ]
+    rows.append(["The best fixed point", *(f"{each['fixed_point']:.1%}" for each in pointing)])
+    return table(["Strongest point of", *(f"`{name}`" for name in SHIPPED)], rows)
+
+
+def _refusals(results: Results) -> str:
+    fields = ("films", "refused", "unreadable", "corrected")
+    counts = {name: results[SHIPPED[0], name]["counts"] for name in COLLECTIONS}
+    rows = [[TITLES[name], *(count[field] for field in fields)] for name, count in counts.items()]
+    return table(["", *(field.capitalize() for field in fields)], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help=f"holds {', '.join(COLLECTIONS)}")
+    parser.add_argument("--out", type=Path, default=Path("runs/figures"))
+    main(**vars(parser.parse_args()))

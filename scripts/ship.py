@@ -1,0 +1,50 @@
+"""Put a finished run into the package: python -m scripts.ship RUN NAME"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from lungx_hf.inference.checkpoints import PACKAGED, TRAINING_FILE, read_training, weight_files
+from lungx_hf.inference.export import export_onnx
+from lungx_hf.inference.storage import read_json, write_json
+from lungx_hf.inference.torch_engine import load_classifier
+from lungx_hf.modeling.film_check import FOLDER
+from lungx_hf.modeling.modeling_film_check import FilmCheckModel
+
+# A shipped checkpoint needs no copy of the code: `trust_remote_code` finds the installed classes.
+_SHIM = "installed"
+_SHIM_SOURCE = '''"""The installed classes, for `trust_remote_code=True`."""
+
+from lungx_hf.auto import *  # noqa: F403
+'''
+
+
+def ship(run: Path, name: str) -> None:
+    if read_training(run)["recipe"]["split_by_film"]:
+        sys.exit("This run pooled the test films into training; its weights are never shipped.")
+    target = PACKAGED / name
+    shutil.rmtree(target, ignore_errors=True)
+    target.mkdir()
+    for path in (*weight_files(run), *run.glob("*.index.json"), run / TRAINING_FILE):
+        shutil.copyfile(path, target / path.name)
+    for path in run.glob("*config.json"):
+        config = read_json(path)
+        for key, reference in config.get("auto_map", {}).items():
+            config["auto_map"][key] = _through_shim(reference)
+        for pipeline in config.get("custom_pipelines", {}).values():
+            pipeline["impl"] = _through_shim(pipeline["impl"])
+        write_json(target / path.name, config)
+    if name == FOLDER:
+        model = FilmCheckModel.from_pretrained(target)
+    else:
+        (target / f"{_SHIM}.py").write_text(_SHIM_SOURCE)
+        model = load_classifier(target)
+    export_onnx(model, target, borrow_weights=True)
+
+
+def _through_shim(reference: str) -> str:
+    return f"{_SHIM}.{reference.partition('.')[2]}"
+
+
+if __name__ == "__main__":
+    ship(Path(sys.argv[1]), sys.argv[2])

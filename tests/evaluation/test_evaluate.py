@@ -1,0 +1,151 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from lungx_hf import LungXError, Predictor, checkpoint
+from lungx_hf.evaluation.evaluate import evaluate
+from lungx_hf.evaluation.selection import Exposure
+from lungx_hf.evaluation.site_calibration import calibrate_for_site
+from lungx_hf.inference.checkpoints import read_evaluation
+from lungx_hf.inference.torch_engine import load_classifier
+from tests.support import films
+from tests.support.runs import train_tiny
+
+
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    """48 films, and a broken one, a photo, and a mislabelled film with markup for a name."""
+    folder = films.write_hospital(tmp_path_factory.mktemp("data") / "<i>elsewhere", 48, 1000)
+    (folder / "=1+1.png").write_bytes(b"")
+    (folder / "photo.png").write_bytes(films.encode(films.photo()))
+    shutil.copy(films.PNEUMONIA, folder / "<b>x.png")
+    with (folder / "metadata.csv").open("a") as table:
+        table.write("=1+1.png,1\nphoto.png,0\n<b>x.png,0\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def compared(elsewhere, trained, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    evaluate(["lungx-mini", trained("qcsa")], [str(elsewhere)], out, mistakes=40)
+    return json.loads((out / "report.json").read_text()), out
+
+
+def test_the_report_agrees_with_its_predictions(compared):
+    report, out = compared
+    rows = pd.read_csv(out / "predictions.csv")
+    aucs = []
+    for result in report["results"]:
+        scored = rows[(rows.model == result["model"]) & (rows.status == "ok")]
+        aucs.append(roc_auc_score(scored.truth == "PNEUMONIA", scored.probability))
+        assert result["metrics"]["auc"]["value"] == pytest.approx(aucs[-1])
+        assert result["metrics"]["accuracy"]["value"] == pytest.approx(
+            (scored.truth == scored.predicted).mean()
+        )
+        assert result["counts"] == {
+            "films": 51,
+            "scored": 49,
+            "refused": 1,
+            "unreadable": 1,
+            "corrected": 0,
+        }
+        assert result["subgroups"].keys() == {"view", "sex", "age"}
+        assert result["selection"].startswith("all films")
+    assert report["differences"][0]["auc"]["value"] == pytest.approx(aucs[0] - aucs[1])
+    assert report["models"][0]["parameters"] == load_classifier(checkpoint()).num_parameters()
+
+
+def test_every_explanation_is_held_against_the_boxes(compared, predictor, elsewhere):
+    pointing = compared[0]["results"][0]["pointing"]
+    table = pd.read_csv(elsewhere / "metadata.csv").query("label == 'PNEUMONIA'")
+    peaks = [predictor(elsewhere / name).peak for name in table.file_name]
+    boxes = [json.loads(cell)[0] for cell in table.boxes]
+    hits = [
+        0 <= x - b[0] <= b[2] and 0 <= y - b[1] <= b[3]
+        for (x, y), b in zip(peaks, boxes, strict=True)
+    ]
+    assert list(pointing["hits"]) == predictor.explanations and pointing["films"] == 24
+    assert pointing["hits"]["evidence"]["value"] == pytest.approx(np.mean(hits))
+    left = np.mean([box[0] < 0.5 for box in boxes])
+    assert pointing["fixed_point"] == pytest.approx(max(left, 1 - left))
+
+
+def test_the_page_is_self_contained_and_names_stay_text(compared):
+    page = (compared[1] / "report.html").read_text()
+    assert "&lt;b&gt;x.png" in page and "<b>x.png" not in page and "<i>elsewhere" not in page
+    assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="(.{9})', page))
+    assert "'=1+1.png" in (compared[1] / "predictions.csv").read_text()
+
+
+def test_a_runs_own_data_is_measured_on_its_held_out_films(trained, hospital, tmp_path):
+    renamed, model = shutil.copytree(hospital, tmp_path / "renamed"), trained("qcsa")
+    [result] = evaluate([model], [str(renamed)], tmp_path / "out", all_explanations=False)[
+        "results"
+    ]
+    held_out = pd.read_csv(model / "splits.csv").query("split == 'validation'").name
+    assert set(pd.read_csv(tmp_path / "out/predictions.csv").name) == set(held_out)
+    assert "run's own held-out films" in result["selection"]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "image/jpeg" not in page and "film-0" not in page
+
+
+def test_the_test_split_is_used_and_seen_films_are_flagged(trained, hospital, tmp_path):
+    model = trained("qcsa")
+    seen = pd.read_csv(model / "splits.csv").query("split == 'train'").name.iloc[0]
+    for index, folder in enumerate(["train/NORMAL", "test/NORMAL", "test/PNEUMONIA"]):
+        films.write_film(tmp_path / "hospital" / folder / "a.png", 700 + index)
+    shutil.copy(hospital / seen, tmp_path / "hospital/test/NORMAL/copy.png")
+    [result] = evaluate([model], [str(tmp_path / "hospital")], tmp_path / "out")["results"]
+    assert (result["selection"], result["films"]) == ("the test split", 3)
+    assert "trained on hospital" in result["flags"][0] and result["flags"][1].startswith(
+        "1 of these"
+    )
+
+
+def test_nih_is_flagged_for_a_model_of_rsna():
+    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"], "digest": ["x"]}))
+    assert "RSNA is part of NIH" in flag
+
+
+def test_pooled_weights_are_never_scored_on_the_official_split(hospital, tmp_path):
+    run = train_tiny("qcsa", hospital, tmp_path / "run", split_by_film=(80, 16))
+    [result] = evaluate([run], [str(hospital)], tmp_path / "out", all_explanations=False)["results"]
+    assert result["films"] == 16 and "split by film" in result["selection"]
+    (run / "splits.csv").unlink()
+    with pytest.raises(LungXError, match="no film here can measure it"):
+        evaluate([run], [str(hospital)], tmp_path / "out")
+
+
+def test_calibrating_meets_the_sensitivity_and_drops_the_old_figures(trained, elsewhere, tmp_path):
+    old = shutil.copytree(trained("lungx"), tmp_path / "old")
+    evaluate([old], [str(elsewhere)], tmp_path / "out", store=True, all_explanations=False)
+    point, notes = calibrate_for_site(old, [str(elsewhere)], tmp_path / "new", 0.75)
+    new = Predictor(tmp_path / "new")
+    assert new.operating_point == point != Predictor(old).operating_point
+    assert point.prevalence == pytest.approx(24 / 49) and len(notes) == 2
+    [result] = evaluate([new.folder], [str(elsewhere)], tmp_path / "out", all_explanations=False)[
+        "results"
+    ]
+    assert result["metrics"]["recall"]["value"] == point.sensitivity == 0.75
+    assert read_evaluation(old, Predictor(old).engine.fingerprint)
+    shutil.copy(old / "evaluation.json", new.folder)
+    assert not read_evaluation(new.folder, new.engine.fingerprint)
+
+
+def test_calibrating_refuses_too_few_positives_and_a_full_folder(
+    trained, hospital, elsewhere, tmp_path
+):
+    with pytest.raises(LungXError, match=r"24 positive .* 0.99 needs at least 100"):
+        calibrate_for_site(None, [str(elsewhere)], tmp_path / "new", 0.99)
+    with pytest.raises(
+        LungXError, match=r"(?s)12 positive.*72 test and training films are left out"
+    ):
+        calibrate_for_site(trained("qcsa"), [str(hospital)], tmp_path / "new", 0.9)
+    with pytest.raises(LungXError, match="not an empty folder"):
+        calibrate_for_site(None, [str(elsewhere)], elsewhere, 0.9)
+    assert not any(tmp_path.iterdir())

@@ -1,0 +1,153 @@
+import copy
+import json
+import shutil
+
+import pandas as pd
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file
+
+from lungx_hf import LungXError, Predictor, checkpoint
+from lungx_hf.inference.checkpoints import read_training
+from lungx_hf.training.cpu import speed_up_backward
+from lungx_hf.training.losses import bce_and_focal, evidence_loss
+from lungx_hf.training.objectives import Pneumonia
+from lungx_hf.training.run import train
+from tests.support import films
+from tests.support.runs import tiny_recipe, train_tiny
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def same_weights(first, second):
+    return all(
+        torch.equal(values, weights(second)[name]) for name, values in weights(first).items()
+    )
+
+
+def test_a_run_learns_what_and_where(hospital, tmp_path):
+    changes = {"epochs": 3, "films_per_epoch": 240, "learning_rate": 3e-3}
+    predictor = Predictor(train_tiny("lungx", hospital, tmp_path, **changes))
+    (sick, [[x, _, width, _]]), (clear, _) = films.synthetic(999, True), films.synthetic(998, False)
+    assert predictor(sick).probability > 0.7 > 0.3 > predictor(clear).probability
+    assert x - 0.05 < predictor(sick).peak[0] < x + width + 0.05
+
+
+def test_a_run_leaves_its_records_and_keeps_frozen_layers(trained, hospital, tmp_path):
+    folder = train_tiny("lungx", hospital, tmp_path, freeze_to_stride=4)
+    history = json.loads((folder / "history.json").read_text())
+    assert [epoch["step"] for epoch in history] == [3, 6]
+    assert {"accuracy", "precision", "recall", "f1", "auc"} < history[0]["train"].keys()
+    splits = pd.read_csv(folder / "splits.csv")
+    assert len(splits) == 96 and splits.groupby("patient").split.nunique().max() == 1
+    assert not (folder / "state.pt").exists()
+    pretrained = timm.create_model("efficientnet_b0.ra_in1k", pretrained=True).state_dict()
+    for name, frozen in [
+        ("blocks.1.1.bn3.running_mean", True),
+        ("blocks.2.0.conv_pw.weight", False),
+    ]:
+        assert torch.equal(weights(folder)[f"backbone.{name}"], pretrained[name].half()) == frozen
+
+
+@pytest.mark.parametrize("dies_in", ["step", "state", "checkpoint"])
+def test_a_resumed_run_ends_as_an_unbroken_one(hospital, tmp_path, monkeypatch, dies_in):
+    changes = {"epochs": 3, "save_every": 2, "gradient_accumulation": 2}
+    unbroken = train_tiny("qcsa", hospital, tmp_path / "unbroken", **changes)
+    owner, name, allowed = {
+        "step": (Pneumonia, "train_step", 11),
+        "state": (torch, "save", 2),
+        "checkpoint": (shutil, "move", 3),
+    }[dies_in]
+    real, calls = getattr(owner, name), iter(range(allowed))
+
+    def dying(*args, **kwargs):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return real(*args, **kwargs)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(owner, name, dying)
+        train_tiny("qcsa", hospital, tmp_path / "broken", **changes)
+    with pytest.raises(LungXError, match="no checkpoint"):
+        Predictor(tmp_path / "broken")
+    resumed = train_tiny("qcsa", hospital, tmp_path / "broken", resume=True, **changes)
+    assert same_weights(unbroken, resumed)
+    assert read_training(unbroken)["history"] == read_training(resumed)["history"]
+
+
+def test_a_folder_is_never_overwritten_or_resumed_with_something_else(trained, hospital, tmp_path):
+    folder = shutil.copytree(trained("qcsa"), tmp_path / "run")
+    other = films.write_hospital(tmp_path / "hospital", 24, first_seed=500)
+    for data, options, message in [
+        (hospital, {}, "holds a run: add --resume"),
+        (hospital, {"resume": True, "seed": 1}, "another recipe: seed was 0, and is now 1"),
+        (other, {"resume": True}, "other data"),
+    ]:
+        with pytest.raises(LungXError, match=message):
+            train_tiny("qcsa", data, folder, **options)
+    with pytest.raises(LungXError, match="not empty"):
+        train_tiny("qcsa", hospital, other, resume=True)
+    assert same_weights(trained("qcsa"), train_tiny("qcsa", hospital, folder, resume=True))
+
+
+def test_one_class_is_refused_before_anything_is_written(tmp_path):
+    for index in range(4):
+        films.write_film(tmp_path / f"data/NORMAL/{index}.png", index)
+    with pytest.raises(LungXError, match="no usable PNEUMONIA film"):
+        train_tiny("qcsa", tmp_path / "data", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path):
+    changes = {"epochs": 40, "patience": 2, "learning_rate": 1e-9, "films_per_epoch": 8}
+    record = read_training(train_tiny("qcsa", hospital, tmp_path, **changes))
+    aucs = [epoch["validation"]["auc"] for epoch in record["history"]]
+    assert len(aucs) == record["best_epoch"] + 2 and aucs[record["best_epoch"] - 1] == max(aucs)
+
+
+def test_a_teacher_changes_the_student_and_passes_on_its_sources(trained, hospital, tmp_path):
+    student = train_tiny("qcsa", hospital, tmp_path, teacher=str(checkpoint("lungx-mini")))
+    assert not same_weights(student, trained("qcsa"))
+    assert read_training(student)["sources"] == ["hospital", "kermany", "rsna"]
+    assert read_training(student)["recipe"]["teacher"] == "lungx-mini"
+
+
+def test_it_logs_to_a_tracker_and_refuses_an_unknown_one(hospital, tmp_path):
+    with pytest.raises(LungXError, match="notebook"):
+        train(tiny_recipe("qcsa"), [str(hospital)], tmp_path, trackers=["notebook"])
+    train(tiny_recipe("qcsa"), [str(hospital)], tmp_path, trackers=["tensorboard"])
+    assert any(b"validation/auc" in path.read_bytes() for path in tmp_path.glob("logs/*/events*"))
+
+
+def test_the_loss_is_half_bce_and_half_torchvisions_focal():
+    from torchvision.ops import sigmoid_focal_loss
+
+    logits, labels = torch.randn(50) * 3, (torch.rand(50) > 0.5).float()
+    focal = sigmoid_focal_loss(logits, labels, alpha=-1, gamma=2, reduction="mean")
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels)
+    assert torch.isclose(bce_and_focal(logits, labels, 0.5, 2), (focal + entropy) / 2)
+
+
+def test_a_positive_without_boxes_teaches_only_its_strongest_cells():
+    logits = torch.randn(1, 10, 10, requires_grad=True)
+    evidence_loss(logits, torch.zeros(1, 1, 20, 20), torch.zeros(1), torch.ones(1)).backward()
+    assert (logits.grad < 0).sum() == 4 and not (logits.grad > 0).any()
+
+
+@pytest.mark.parametrize("side", [64, 75])
+def test_the_quick_backward_gives_the_same_gradients(side):
+    plain = timm.create_model("efficientnet_b0").double().to(memory_format=torch.channels_last)
+    quick = copy.deepcopy(plain)
+    speed_up_backward(quick)
+    assert (
+        sum(type(a) is not type(b) for a, b in zip(plain.modules(), quick.modules(), strict=True))
+        == 32
+    )
+    pixels = torch.randn(2, 3, side, side).double()
+    for model in (plain, quick):
+        model(pixels).square().sum().backward()
+    for expected, found in zip(plain.parameters(), quick.parameters(), strict=True):
+        assert torch.allclose(expected.grad, found.grad, rtol=1e-6, atol=1e-7)

@@ -1,0 +1,25 @@
+"""Launched by test_launch.py: trains a recipe, and writes down what this process saw."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from lungx_hf.training.objectives import Pneumonia
+from lungx_hf.training.recipe import load_recipe
+from lungx_hf.training.run import train
+
+if __name__ == "__main__":
+    data, recipe, output = sys.argv[1:]
+    seen, train_step = [], Pneumonia.train_step
+
+    def watching(self, model, batch):
+        seen.append(batch["row"].tolist())
+        return train_step(self, model, batch)
+
+    Pneumonia.train_step = watching
+    train(load_recipe(recipe), [data], Path(output))
+    notes = {"rows": seen, "threads": torch.get_num_threads()}
+    Path(f"{output}-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(notes))
