@@ -48,9 +48,9 @@ def _train(folder: Path, recipe: str, changes: dict[str, Any], data: list[Path])
 
 def comparison(data: Path, out: Path) -> str:
     """Every architecture on the same films, with the same number of them drawn."""
-    collections = [data / name for name in COLLECTIONS]
+    collections = [data / name for name in COLLECTIONS[:2]]
     runs = [
-        _train(out / name, recipe, changes | _BUDGET, collections[:2])
+        _train(out / name, recipe, changes | _BUDGET, collections)
         for name, (recipe, changes) in _COMPARED.items()
     ]
     report = evaluate(
@@ -71,12 +71,11 @@ def comparison(data: Path, out: Path) -> str:
                 f"{model['parameters'] / 1e6:.1f}M",
                 figure(results[name, "kermany"], "metrics.auc"),
                 figure(rsna, "rsna.auc_mix"),
-                figure(results[name, "outside"], "metrics.auc"),
                 with_interval(next(iter(rsna["pointing"]["hits"].values())), "share"),
                 with_interval(behind[name], "difference") if name in behind else "",
             ]
         )
-    headings = ["Model", "Parameters", "Kermany AUC", "RSNA AUC, mix", "Other hospitals AUC"]
+    headings = ["Model", "Parameters", "Kermany AUC", "RSNA AUC, mix"]
     return table([*headings, "Point in a box", "mini's AUC less this one's, both test sets"], rows)
 
 

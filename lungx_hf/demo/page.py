@@ -135,6 +135,7 @@ def _many_films(models: Models) -> gr.Radio:
         paths: list[str], name: str, progress: gr.Progress = gr.Progress()
     ) -> tuple[Any, str]:
         inputs = [Input(path, Path(path).name, Path(path).parent) for path in paths]
+        inputs.sort(key=lambda item: item.name)
         records = []
         for record in score_inputs(models[name], inputs):
             records.append(record)

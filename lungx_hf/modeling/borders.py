@@ -20,18 +20,21 @@ def find_interior(pixels: np.ndarray) -> tuple[Span, Span]:
     rows, columns = (0, pixels.shape[0]), (0, pixels.shape[1])
     for _ in range(_PASSES):
         before = rows, columns
-        rows = _content(pixels, rows, columns)
-        columns = _content(pixels.T, columns, rows)
+        rows = _content(pixels.take(_points(columns), axis=1), rows)
+        columns = _content(pixels[_points(rows)].T.copy(), columns)
         if (rows, columns) == before:
             break
     return rows, columns
 
 
-def _content(lines: np.ndarray, current: Span, across: Span) -> Span:
-    points = np.linspace(across[0], across[1] - 1, _SAMPLES).round().astype(np.intp)
-    ordered = np.ascontiguousarray(lines[:, points])
-    ordered.sort(axis=1)
-    low, high = ordered[:, _STRAY], ordered[:, -1 - _STRAY]
+def _points(span: Span) -> np.ndarray:
+    return np.linspace(span[0], span[1] - 1, _SAMPLES).round().astype(np.intp)
+
+
+def _content(samples: np.ndarray, current: Span) -> Span:
+    """`samples` has a row for each line of the picture, and is sorted in place."""
+    samples.sort(axis=1)
+    low, high = samples[:, _STRAY], samples[:, -1 - _STRAY]
     # Deciles, so that burnt-in text far brighter than the film does not set the range.
     lows, highs = np.sort(low[slice(*current)]), np.sort(high[slice(*current)])
     decile = len(lows) // 10

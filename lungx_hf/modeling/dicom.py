@@ -54,8 +54,12 @@ def _display(stored: np.ndarray, dataset: Any) -> np.ndarray:
         return _brightness(stored, dataset)
     # Mapping each stored value once is many times quicker than mapping each pixel.
     values = np.arange(int(stored.min()), int(stored.max()) + 1)
+    shown = _brightness(values, dataset)
+    steps = np.diff(shown)
+    if len(steps) and steps[0] and (steps == steps[0]).all():
+        return stored if steps[0] > 0 else ~stored  # Of a straight line only the direction counts.
     table = np.zeros(2**16, np.float32)
-    table[values] = _brightness(values, dataset)
+    table[values] = shown
     return table.take(stored, mode="wrap")
 
 

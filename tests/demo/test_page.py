@@ -148,6 +148,11 @@ def test_a_batch_with_a_broken_file(page, tmp_path, as_folder):
     expect(page.locator("#summary")).to_contain_text("1 error")
     expect(page.locator("#table")).to_contain_text("the file is damaged")
     assert page.locator("#table b").count() == 0
+    heading = page.get_by_role("columnheader", name="Probability").last
+    heading.hover()
+    heading.locator(".cell-menu-button").click()
+    page.get_by_role("menuitem", name="Sort descending").click()
+    expect(page.get_by_role("gridcell").nth(1)).to_have_text("PNEUMONIA")
     with download(page, "Download CSV").open() as file:
         rows = list(csv.DictReader(file))
     assert sorted(row["label"] for row in rows) == ["", "NO_PNEUMONIA", "PNEUMONIA"]
