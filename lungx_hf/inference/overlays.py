@@ -46,7 +46,7 @@ def draw_film(film: Film, size: int) -> Image.Image:
         even = pixels[: pixels.shape[0] // 2 * 2, : pixels.shape[1] // 2 * 2]
         pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     black, white = display_window(film.interior)
-    levels = cv2.resize(pixels, target)
+    levels = np.asarray(cv2.resize(pixels, target), np.float32)
     levels -= black
     levels *= 255 / (white - black)
     return Image.fromarray(levels.clip(0, 255, out=levels).astype(np.uint8)).convert("RGB")
