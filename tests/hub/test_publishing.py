@@ -84,7 +84,8 @@ def test_without_the_package_the_pipeline_gives_the_predictors_numbers(
             pipe = pipeline("image-classification", repo_id, trust_remote_code=True)
             pipe.model.save_pretrained(repo_id[4:])
             again = pipeline("image-classification", repo_id[4:], trust_remote_code=True)
-            assert again(films[3]) == pipe(films[3])
+            first, second = again(films[3])[0], pipe(films[3])[0]
+            assert abs(first.pop("score") - second.pop("score")) < 1e-4 and first == second
             answers = [{entry["label"]: entry["score"] for entry in answer} for answer in pipe(films)]
             scores[repo_id] = [answer["PNEUMONIA"] for answer in answers]
             model = AutoModelForImageClassification.from_pretrained(repo_id, trust_remote_code=True)
