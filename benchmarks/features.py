@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import onnx
+import onnxruntime
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
@@ -47,9 +49,24 @@ def each_feature(inputs: Inputs) -> str:
     return table(["From the file to", "300-pixel JPEG", "3,000-pixel 16-bit DICOM"], rows)
 
 
+def _matrix_multiply_limit() -> float:
+    """Operations a second, by the quicker library: PyTorch's is slow on AMD processors."""
+    matrix = torch.randn(_MATRIX_SIDE, _MATRIX_SIDE)
+    shape = f"float[{_MATRIX_SIDE},{_MATRIX_SIDE}]"
+    graph = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["" : 20]> '
+        f"square ({shape} x) => ({shape} y) {{ y = MatMul(x, x) }}"
+    )
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    calls: dict[str, Callable[[], object]] = {
+        "torch": lambda: matrix @ matrix,
+        "onnx": lambda: session.run(None, {"x": matrix.numpy()}),
+    }
+    return 2 * _MATRIX_SIDE**3 / min(interleaved(calls, 3).values())
+
+
 def hardware_limit(inputs: Inputs) -> str:
-    matrix, film = torch.randn(_MATRIX_SIDE, _MATRIX_SIDE), read_film(inputs.film(300))
-    limit = 2 * _MATRIX_SIDE**3 / interleaved({"": lambda: matrix @ matrix}, 3)[""]
+    limit, film = _matrix_multiply_limit(), read_film(inputs.film(300))
     calls: dict[str, Callable[[], object]] = {"check": partial(packaged_film_check(), [film])}
     operations = {}
     for name in SHIPPED:
