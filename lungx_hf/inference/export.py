@@ -48,7 +48,8 @@ def export_onnx(model: FilmNetwork, folder: Path, borrow_weights: bool = False) 
 
 def _trace(model: FilmNetwork) -> Any:
     example = torch.zeros(2, 3, model.config.image_size, model.config.image_size)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             _Outputs(model).eval(),
