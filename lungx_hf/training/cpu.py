@@ -2,10 +2,12 @@
 
 import ctypes
 import platform
+from functools import partial
 from typing import Any
 
 import torch
 from timm.models._efficientnet_blocks import SqueezeExcite
+from timm.optim import muon
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
@@ -24,6 +26,12 @@ def keep_freed_memory() -> None:
 def has_native_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def run_muon_in_float32() -> None:
+    """timm's Muon has no setting for this, and its bfloat16 is ten times slower where emulated."""
+    orthogonalize = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
+    muon.zeropower_via_newtonschulz = orthogonalize
 
 
 def speed_up_backward(model: nn.Module) -> None:

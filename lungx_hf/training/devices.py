@@ -9,7 +9,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ..inference.onnx_engine import usable_cores
 from ..modeling.errors import LungXError
-from .cpu import has_native_bfloat16, keep_freed_memory
+from .cpu import has_native_bfloat16, keep_freed_memory, run_muon_in_float32
 from .recipe import Recipe
 
 # Films are decoded before the processes meet, and one machine may take hours longer than another.
@@ -44,6 +44,8 @@ def start_accelerator(recipe: Recipe, folder: Path, trackers: list[str]) -> Acce
         raise LungXError(f"install the package of each tracker: {', '.join(trackers)}")
     if accelerator.device.type == "cpu":
         keep_freed_memory()
+        if not has_native_bfloat16():
+            run_muon_in_float32()
         # The launcher leaves each process one thread.
         torch.set_num_threads(max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
     else:

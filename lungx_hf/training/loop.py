@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from timm.utils import ModelEmaV3
+from torch import nn
 from torch.utils.data import DataLoader, Dataset, Subset
 from tqdm.auto import tqdm
 
@@ -57,6 +59,10 @@ class Loop:
         if accelerator.device.type == "cpu":
             speed_up_backward(model)
         self.model = model.to(accelerator.device, memory_format=torch.channels_last)
+        self.average = None
+        if recipe.weight_averaging:
+            memory = max(1, recipe.weight_averaging * self.steps)
+            self.average = ModelEmaV3(model, 1 - 1 / memory, use_warmup=True, warmup_power=0.8)
         optimizer, self.scheduler = build_optimizer(model, recipe, self.steps)
         # The scheduler stays unprepared: a prepared one would step once for each process.
         self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
@@ -86,12 +92,12 @@ class Loop:
         self.model.load_state_dict(progress.best_weights)
 
     @torch.no_grad()
-    def score(self, split: str) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and labels of a whole split, each film once, on every process."""
-        self.model.eval()
+    def validate(self, model: nn.Module) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and labels of the validation films, each film once, on every process."""
+        model.eval()
         outputs = [
-            self.accelerator.gather_for_metrics(self.objective.score(self.model, batch))
-            for batch in self._loader(Films(self.films, self.films.rows(split)))
+            self.accelerator.gather_for_metrics(self.objective.score(model, batch))
+            for batch in self._loader(Films(self.films, self.films.rows(VALIDATION)))
         ]
         return _join(outputs)
 
@@ -133,13 +139,16 @@ class Loop:
         self.optimizer.step()
         self.optimizer.zero_grad()
         progress.step += 1
+        if self.average:
+            self.average.update(self.model, progress.step)
         if progress.step < self.steps:
             self.scheduler.step()
         return total.item()
 
     def _end_epoch(self) -> str:
         progress = self.progress
-        logits, labels = self.score(VALIDATION)
+        candidate = self.average.module if self.average else self.model
+        logits, labels = self.validate(candidate)
         if not np.isfinite(logits).all():
             raise LungXError("training diverged: start a new run with a lower --learning-rate")
         validation = self.objective.metrics(logits, labels)
@@ -149,8 +158,7 @@ class Loop:
         if epoch == 1 or self._merit(validation) > self._merit(self._best_metrics()):
             progress.best_epoch = epoch
             progress.best_weights = {
-                name: values.to("cpu", copy=True)
-                for name, values in self.model.state_dict().items()
+                name: values.to("cpu", copy=True) for name, values in candidate.state_dict().items()
             }
         progress.history.append(
             {
@@ -183,7 +191,8 @@ class Loop:
 
     def _stateful(self) -> dict[str, Any]:
         parts = {"model": self.model, "optimizer": self.optimizer, "scheduler": self.scheduler}
-        return parts | ({"scaler": self.accelerator.scaler} if self.accelerator.scaler else {})
+        optional = {"scaler": self.accelerator.scaler, "average": self.average}
+        return parts | {name: part for name, part in optional.items() if part}
 
     def _save(self) -> None:
         if self.accelerator.is_main_process:

@@ -6,6 +6,7 @@ from typing import Any
 import timm
 import torch
 from pydantic import TypeAdapter, ValidationError
+from timm.optim import Muon
 from torch import nn
 from torch.optim import lr_scheduler
 from transformers import PreTrainedConfig
@@ -93,7 +94,7 @@ def freeze(model: FilmNetwork, stride: int) -> list[nn.Module]:
 def build_optimizer(
     model: FilmNetwork, recipe: Recipe, steps: int
 ) -> tuple[torch.optim.Optimizer, lr_scheduler.LRScheduler]:
-    """AdamW with decay on matrices only. With no decay it is Adam."""
+    """AdamW or Muon, with decay on matrices only. With no decay AdamW is Adam."""
     shares = {"backbone": recipe.backbone_rate, "encoder": recipe.transformer_rate}
     grouped: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in model.named_parameters():
@@ -104,7 +105,9 @@ def build_optimizer(
     groups = [
         {"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in grouped.items()
     ]
-    optimizer = torch.optim.AdamW(groups, fused=True)
+    # timm's Muon takes convolutions, as PyTorch's does not, and leaves vectors to AdamW.
+    muon = recipe.optimizer == "muon"
+    optimizer = Muon(groups) if muon else torch.optim.AdamW(groups, fused=True)
     if recipe.schedule == "constant":
         return optimizer, lr_scheduler.ConstantLR(optimizer, factor=1.0)
     steps = max(steps, 4)  # Each phase of the cycle needs two.

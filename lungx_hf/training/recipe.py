@@ -42,6 +42,7 @@ class Recipe(DataPlan):
     emphasis: list[Emphasis] = []
     augmentation: Augmentation = Augmentation()
 
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     backbone_rate: PositiveFloat = 1.0
     transformer_rate: PositiveFloat = 0.3
@@ -49,6 +50,7 @@ class Recipe(DataPlan):
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     warmup: float = Field(0.15, gt=0, lt=1)
     clip_norm: PositiveFloat | None = 1.0
+    weight_averaging: Probability = 0
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
 
     focal_weight: Probability = 0.5

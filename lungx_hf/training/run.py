@@ -78,7 +78,7 @@ def _fit(loop: Loop) -> None:
     )
     loop.run()
     model.round_to_half()
-    logits, _ = loop.score(VALIDATION)
+    logits, _ = loop.validate(model)
     loop.objective.finish(model, logits, films.table.iloc[films.rows(VALIDATION)])
     if accelerator.is_main_process:
         loop.folder.finish(model, _record(loop))

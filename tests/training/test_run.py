@@ -7,9 +7,11 @@ import pytest
 import timm
 import torch
 from safetensors.torch import load_file
+from timm.optim import muon
 
 from lungx_hf import LungXError, Predictor, checkpoint
 from lungx_hf.inference.checkpoints import read_training
+from lungx_hf.training import devices
 from lungx_hf.training.cpu import speed_up_backward
 from lungx_hf.training.losses import bce_and_focal, evidence_loss
 from lungx_hf.training.objectives import Pneumonia
@@ -52,9 +54,17 @@ def test_a_run_leaves_its_records_and_keeps_frozen_layers(trained, hospital, tmp
         assert torch.equal(weights(folder)[f"backbone.{name}"], pretrained[name].half()) == frozen
 
 
-@pytest.mark.parametrize("dies_in", ["step", "state", "checkpoint"])
-def test_a_resumed_run_ends_as_an_unbroken_one(hospital, tmp_path, monkeypatch, dies_in):
-    changes = {"epochs": 3, "save_every": 2, "gradient_accumulation": 2}
+@pytest.mark.parametrize(
+    ("dies_in", "method"),
+    [
+        ("step", {}),
+        ("step", {"optimizer": "muon", "weight_averaging": 0.5}),
+        ("state", {}),
+        ("checkpoint", {}),
+    ],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(hospital, tmp_path, monkeypatch, dies_in, method):
+    changes = {"epochs": 3, "save_every": 2, "gradient_accumulation": 2} | method
     unbroken = train_tiny("qcsa", hospital, tmp_path / "unbroken", **changes)
     owner, name, allowed = {
         "step": (Pneumonia, "train_step", 11),
@@ -106,6 +116,35 @@ def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path):
     record = read_training(train_tiny("qcsa", hospital, tmp_path, **changes))
     aucs = [epoch["validation"]["auc"] for epoch in record["history"]]
     assert len(aucs) == record["best_epoch"] + 2 and aucs[record["best_epoch"] - 1] == max(aucs)
+
+
+def test_averaged_weights_lie_between_those_of_the_steps(hospital, tmp_path):
+    def stem(steps, averaging):
+        changes = {"max_steps": steps, "weight_averaging": averaging, "schedule": "constant"}
+        folder = tmp_path / f"{steps}-{averaging}"
+        train_tiny("qcsa", hospital, folder, learning_rate=0.05, **changes)
+        return weights(folder)["stem.0.weight"].float()
+
+    first, second, averaged = stem(1, 0), stem(2, 0), stem(2, 1)
+    share = (averaged - second).norm() / (first - second).norm()
+    assert 0.3 < share < 0.5
+    assert torch.allclose(averaged, second.lerp(first, share), atol=2e-3)
+
+
+def test_muon_uses_no_bfloat16_on_a_processor_without_it(hospital, tmp_path, monkeypatch):
+    # Set to itself, so that the run's change to it is undone.
+    monkeypatch.setattr(muon, "zeropower_via_newtonschulz", muon.zeropower_via_newtonschulz)
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda: False)
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
+    real, types = torch.addmm, set()
+
+    def recording(matrix, *args, **kwargs):
+        types.add(matrix.dtype)
+        return real(matrix, *args, **kwargs)
+
+    monkeypatch.setattr(torch, "addmm", recording)
+    train_tiny("qcsa", hospital, tmp_path, optimizer="muon", max_steps=1)
+    assert types == {torch.float32}
 
 
 def test_a_teacher_changes_the_student_and_passes_on_its_sources(trained, hospital, tmp_path):
