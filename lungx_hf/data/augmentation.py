@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFlo
 from torch import Tensor
 from torch.nn import functional
 
+from ..inference.blur import blur
+
 DICE = 32  # Uniform random numbers that come with each drawn film.
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -77,7 +79,8 @@ class Augmentation(BaseModel):
     def _detail(self, films: Tensor, dice: Dice) -> Tensor:
         # Warping blurs a little, so sharpening reaches further than blurring.
         sharpening = dice.between(-self.sharpness, 1.5 * self.sharpness)
-        films = films + sharpening * (films - _blur(films))
+        blurred = blur(functional.pad(films, (1, 1, 1, 1), mode="replicate"))
+        films = films + sharpening * (films - blurred)
         surround = functional.adaptive_avg_pool2d(films, 8)
         surround = functional.interpolate(surround, films.shape[-2:], mode="bilinear")
         boost = dice.between(-self.local_contrast, self.local_contrast).clamp(min=0)
@@ -94,12 +97,6 @@ class Augmentation(BaseModel):
 def _warp(planes: Tensor, transform: Tensor, size: int) -> Tensor:
     grid = functional.affine_grid(transform, [len(planes), 1, size, size], align_corners=False)
     return functional.grid_sample(planes, grid, align_corners=False)
-
-
-def _blur(films: Tensor) -> Tensor:
-    padded = functional.pad(films, (1, 1, 1, 1), mode="replicate")
-    rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
-    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
 
 
 def _rectangles(dice: Dice, size: int, device: torch.device) -> Tensor:

@@ -1,21 +1,24 @@
 """The models on offer, each loaded when it is first chosen."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from threading import Lock
 
-from ..inference.checkpoints import PACKAGED, SHIPPED, ModelName, checkpoint, display_name
+from ..inference.checkpoints import (
+    PACKAGED,
+    SHIPPED,
+    ModelName,
+    by_unique_name,
+    checkpoint,
+    display_name,
+)
 from ..inference.predictor import Predictor
 
 
 class Models:
     def __init__(self, first: Sequence[ModelName], film_check: bool) -> None:
-        self._folders: dict[str, Path] = {}
         shipped = [PACKAGED / name for name in SHIPPED if name not in first]
-        for model in (*first, *shipped):
-            name = display_name(model)
-            name += f" ({len(self._folders) + 1})" if name in self._folders else ""
-            self._folders[name] = checkpoint(model)  # A wrong name fails now, not on the page.
+        # A wrong name fails now, not on the page.
+        self._folders = by_unique_name((display_name(m), checkpoint(m)) for m in (*first, *shipped))
         self.names = list(self._folders)
         self._film_check = film_check
         self._loaded: dict[str, Predictor] = {}

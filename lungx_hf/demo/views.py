@@ -1,16 +1,18 @@
 """Results as HTML. Pictures and downloads are inside it, so none is left on the server."""
 
 import json
-from base64 import b64encode
 from collections import Counter
+from functools import cache
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 from ..evaluation.summary import TOGETHER
 from ..evaluation.templates import environment
 from ..inference.batch import RecordCsv, tally
 from ..inference.checkpoints import read_evaluation
-from ..inference.overlays import data_uri, draw_heat
+from ..inference.data_uris import data_uri, picture_uri
+from ..inference.overlays import draw_heat
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction, as_record
 from ..modeling.errors import FilmError, RefusedFilm
@@ -32,10 +34,9 @@ def problem(error: FilmError) -> str:
 
 def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
     picture = prediction.picture()
-    film = data_uri(picture)
-    overlay = data_uri(draw_heat(picture, prediction.heat, prediction.region))
+    film = picture_uri(picture)
+    overlay = picture_uri(draw_heat(picture, prediction.heat, prediction.region))
     record = as_record(name, prediction) | {"model": predictor.name}
-    stored = read_evaluation(predictor.folder, predictor.engine.fingerprint).get("results", [])
     return str(
         _macros.result(
             prediction=prediction,
@@ -45,7 +46,7 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
             size=picture.size,
             record=_download("application/json", json.dumps(record, indent=1)),
             point=predictor.operating_point,
-            measured=[figures for figures in stored if figures["collection"] != TOGETHER],
+            measured=_measured(predictor.folder, predictor.engine.fingerprint),
         )
     )
 
@@ -59,5 +60,11 @@ def batch_summary(records: list[dict[str, Any]]) -> str:
     return str(_macros.batch(counts, _download("text/csv", file.getvalue())))
 
 
+@cache
+def _measured(folder: Path, weights: str) -> list[dict[str, Any]]:
+    stored = read_evaluation(folder, weights).get("results", [])
+    return [figures for figures in stored if figures["collection"] != TOGETHER]
+
+
 def _download(kind: str, content: str) -> str:
-    return f"data:{kind};base64,{b64encode(content.encode(errors='backslashreplace')).decode()}"
+    return data_uri(kind, content.encode(errors="backslashreplace"))

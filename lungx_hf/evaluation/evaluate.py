@@ -16,11 +16,12 @@ from ..data.values import Labelling
 from ..inference.checkpoints import (
     EVALUATION_FILE,
     ModelName,
+    by_unique_name,
     count_parameters,
     display_name,
     read_training,
 )
-from ..inference.overlays import data_uri
+from ..inference.data_uris import picture_uri
 from ..inference.predictor import Predictor, device_for
 from ..inference.storage import write_csv, write_json
 from ..modeling.errors import LungXError
@@ -62,10 +63,10 @@ def evaluate(
 ) -> dict[str, Any]:
     """Write report.json, predictions.csv and report.html into `out`, and return the first."""
     _protect(out)
-    collections = _by_unique_name([(display_name(d), load_collection(d, labelling)) for d in data])
+    collections = by_unique_name([(display_name(d), load_collection(d, labelling)) for d in data])
     device = device_for(sum(len(collection.films) for collection in collections.values()))
     loaded = [Predictor(model, film_check=film_check, device=device) for model in models]
-    predictors = _by_unique_name([(predictor.name, predictor) for predictor in loaded])
+    predictors = by_unique_name([(predictor.name, predictor) for predictor in loaded])
     exposures = {name: Exposure.of(predictor.folder) for name, predictor in predictors.items()}
     chosen = {name: choose_films(c, list(exposures.values())) for name, c in collections.items()}
     out.mkdir(parents=True, exist_ok=True)
@@ -127,13 +128,6 @@ def _title(name: str, collection: Collection) -> str:
     return title_of(*sources) if len(sources) == 1 and sources <= SOURCES.keys() else name
 
 
-def _by_unique_name(named: list[tuple[str, Any]]) -> dict[str, Any]:
-    unique: dict[str, Any] = {}
-    for place, (name, item) in enumerate(named, 1):
-        unique[f"{name} ({place})" if name in unique else name] = item
-    return unique
-
-
 def _result(trial: _Trial, model: str, predictor: Predictor, exposure: Exposure) -> dict[str, Any]:
     scored, point = trial.scores[model], predictor.operating_point
     if not (scored.status == "ok").any():
@@ -171,7 +165,7 @@ def _mistakes(
             "name": film.name,
             "truth": LABEL_NAMES[film.label],
             "probability": film.probability,
-            "overlay": data_uri(
+            "overlay": picture_uri(
                 predictor(film_source(collection.films[int(film.row)]["film"])).overlay(320)
             ),
         }

@@ -1,8 +1,8 @@
 """The report as one self-contained page."""
 
-from base64 import b64encode
 from typing import Any
 
+from ..inference.data_uris import data_uri
 from .metrics import RESAMPLES
 from .plots import plot_curves, plot_history
 from .templates import environment
@@ -23,4 +23,4 @@ def render_report(report: dict[str, Any], mistakes: list[dict[str, Any]]) -> str
 
 
 def _inline(png: bytes) -> str:
-    return f"data:image/png;base64,{b64encode(png).decode()}"
+    return data_uri("image/png", png)

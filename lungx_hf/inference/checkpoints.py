@@ -3,8 +3,9 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from safetensors import safe_open
 
@@ -22,6 +23,7 @@ _BUFFERS = ("running_mean", "running_var", "num_batches_tracked", "calibration")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 
 ModelName = str | os.PathLike[str]
+Named = TypeVar("Named")
 
 
 def checkpoint(model: ModelName | None = None, revision: str | None = None) -> Path:
@@ -53,6 +55,14 @@ def display_name(model: ModelName | None) -> str:
     if model is None:
         return DEFAULT_MODEL
     return Path(model).resolve().name if Path(model).exists() else os.fspath(model)
+
+
+def by_unique_name(named: Iterable[tuple[str, Named]]) -> dict[str, Named]:
+    """Two runs or collections may share a folder's name; the later one gets its place added."""
+    unique: dict[str, Named] = {}
+    for place, (name, item) in enumerate(named, 1):
+        unique[f"{name} ({place})" if name in unique else name] = item
+    return unique
 
 
 def classifier_config(folder: Path) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .blur import blur
+
 EVIDENCE, GRAD_CAM = "evidence", "grad-cam"
 
 
@@ -46,14 +48,10 @@ def to_heat(name: str, raw: np.ndarray, probability: float, threshold: float) ->
     span = float(raw.max() - raw.min())
     if not span > 1e-7:
         return np.zeros(raw.shape, np.float32)
-    # The evidence map has an absolute scale. The others only rank places within one film.
-    heat = _blur(raw) if name == EVIDENCE else (raw - raw.min()) / span * probability
+    if name == EVIDENCE:
+        # On validation films, a cell with its neighbours points into a box more often than alone.
+        heat = blur(np.pad(raw, 1, mode="edge"))
+    else:  # These have no absolute scale: they only rank places within one film.
+        heat = (raw - raw.min()) / span * probability
     fade = 1.0 if probability >= threshold else probability / threshold
-    return (heat * fade).astype(np.float32)
-
-
-def _blur(cells: np.ndarray) -> np.ndarray:
-    """On validation films, a cell with its neighbours points into a box more often than alone."""
-    padded = np.pad(cells, 1, mode="edge")
-    rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
-    return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16
+    return np.asarray(heat * fade, np.float32)

@@ -1,8 +1,5 @@
 """Drawing a film, and a heat map over it."""
 
-from base64 import b64encode
-from io import BytesIO
-
 import numpy as np
 from PIL import Image
 
@@ -77,13 +74,6 @@ def find_peak(heat: np.ndarray, region: Region) -> tuple[float, float] | None:
     edge = 0.5 / np.array(heat.shape)
     y, x = np.clip((place + 0.5) / _PEAK_GRID, edge, 1 - edge).tolist()
     return region.left + region.width * x, region.top + region.height * y
-
-
-def data_uri(image: Image.Image) -> str:
-    """The picture inside a page, so that no file of it is left on a server."""
-    buffer = BytesIO()
-    image.save(buffer, "JPEG", quality=90)
-    return f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
 
 
 def _smooth(heat: np.ndarray) -> np.ndarray:
