@@ -18,11 +18,16 @@ _MASK_SIDE = 56
 
 
 class Emphasis(BaseModel):
-    """Films that match every given field are drawn `weight` times as often."""
+    """Films that match every given field are drawn `weight` times as often.
+
+    They are also taught a logit that is higher by `offset` (logit adjustment). Once the classes
+    are well separated, a weight alone hardly moves the scores.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    weight: PositiveFloat
+    weight: PositiveFloat = 1
+    offset: float = 0
     source: str | None = None
     label: Literal["PNEUMONIA", "NO_PNEUMONIA"] | None = None
     finding: str | None = None
@@ -35,7 +40,8 @@ class Emphasis(BaseModel):
 
     def matches(self, table: pd.DataFrame) -> np.ndarray:
         matched = np.ones(len(table), bool)
-        for column, wanted in self.model_dump(exclude={"weight"}, exclude_none=True).items():
+        conditions = self.model_dump(exclude={"weight", "offset"}, exclude_none=True)
+        for column, wanted in conditions.items():
             cells = table.label.map(LABEL_NAMES.__getitem__) if column == "label" else table[column]
             matched &= (cells.fillna("").str.casefold() == wanted.casefold()).to_numpy(bool)
         return matched
@@ -86,8 +92,11 @@ class Draws(Dataset[dict[str, Any]]):
     same films with the same augmentation.
     """
 
-    def __init__(self, films: Films, weights: np.ndarray, per_epoch: int, seed: int) -> None:
-        self._films, self._weights, self._per_epoch, self._seed = films, weights, per_epoch, seed
+    def __init__(
+        self, films: Films, weights: np.ndarray, offsets: np.ndarray, per_epoch: int, seed: int
+    ) -> None:
+        self._films, self._weights, self._offsets = films, weights, offsets
+        self._per_epoch, self._seed = per_epoch, seed
         self._epoch: tuple[int, np.ndarray] = (-1, np.empty(0))
 
     def __getitem__(self, draw: int) -> dict[str, Any]:
@@ -95,7 +104,8 @@ class Draws(Dataset[dict[str, Any]]):
         if self._epoch[0] != epoch:
             self._epoch = epoch, self._order(epoch)
         dice = np.random.default_rng([self._seed, 1, draw]).random(DICE, np.float32)
-        return self._films[self._epoch[1][place]] | {"dice": torch.from_numpy(dice)}
+        film = self._epoch[1][place]
+        return self._films[film] | {"dice": torch.from_numpy(dice), "offset": self._offsets[film]}
 
     def _order(self, epoch: int) -> np.ndarray:
         """Systematic sampling: each film is drawn within one of its expected number of times."""

@@ -105,10 +105,13 @@ class Loop:
         recipe, rows = self.recipe, self.films.rows(TRAIN)
         table = self.films.table.iloc[rows]
         weights = balancing_weights(table, recipe.balance_sources)
+        offsets = np.zeros(len(rows), np.float32)
         for emphasis in recipe.emphasis:
-            weights[emphasis.matches(table)] *= emphasis.weight
-        size = recipe.batch_size
-        draws = Draws(Films(self.films, rows), weights, self.epoch_steps * size, recipe.seed)
+            matched = emphasis.matches(table)
+            weights[matched] *= emphasis.weight
+            offsets[matched] += emphasis.offset
+        size, films = recipe.batch_size, Films(self.films, rows)
+        draws = Draws(films, weights, offsets, self.epoch_steps * size, recipe.seed)
         return self._loader(Subset(draws, range(self.progress.step * size, self.steps * size)))
 
     def _loader(self, dataset: Dataset[Any]) -> DataLoader[Batch]:

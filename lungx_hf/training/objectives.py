@@ -62,7 +62,9 @@ class Pneumonia(Objective):
         )
         output = model(model_input(films, self.preprocessing))
         logits = output["logits"][:, 0].float()
-        loss = bce_and_focal(logits, labels, recipe.focal_weight, recipe.focal_gamma)
+        loss = bce_and_focal(
+            logits - batch["offset"], labels, recipe.focal_weight, recipe.focal_gamma
+        )
         if self._teacher is not None:
             taught = functional.binary_cross_entropy_with_logits(logits, self._teach(films))
             loss = (1 - recipe.teacher_weight) * loss + recipe.teacher_weight * taught

@@ -121,7 +121,8 @@ def test_draws_are_balanced_by_source_and_label():
     table = table_of(
         range(100), [1] * 5 + [0] * 45 + [1] * 40 + [0] * 10, source=["a"] * 50 + ["b"] * 50
     )
-    draws = Draws([{"row": row} for row in range(100)], balancing_weights(table, True), 2000, 0)
+    rows = [{"row": row} for row in range(100)]
+    draws = Draws(rows, balancing_weights(table, True), np.zeros(100), 2000, 0)
     drawn = table.iloc[[draws[index]["row"] for index in range(2000)]]
     assert drawn.groupby(["source", "label"]).size().tolist() == pytest.approx([500] * 4, abs=12)
 

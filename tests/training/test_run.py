@@ -147,6 +147,17 @@ def test_muon_uses_no_bfloat16_on_a_processor_without_it(hospital, tmp_path, mon
     assert types == {torch.float32}
 
 
+@pytest.mark.parametrize(
+    ("label", "offset", "lost", "kept"),
+    [("NO_PNEUMONIA", 20, "specificity", "recall"), ("PNEUMONIA", -20, "recall", "specificity")],
+)
+def test_an_offset_moves_the_scores_that_are_taught(hospital, tmp_path, label, offset, lost, kept):
+    changes = {"emphasis": [{"label": label, "offset": offset}], "learning_rate": 0.02}
+    run = train_tiny("qcsa", hospital, tmp_path, films_per_epoch=64, **changes)
+    uncalibrated = read_training(run)["history"][-1]["train"]
+    assert uncalibrated[lost] < 0.1 and uncalibrated[kept] > 0.9
+
+
 def test_a_teacher_changes_the_student_and_passes_on_its_sources(trained, hospital, tmp_path):
     student = train_tiny("qcsa", hospital, tmp_path, teacher=str(checkpoint("lungx-mini")))
     assert not same_weights(student, trained("qcsa"))
