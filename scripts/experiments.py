@@ -19,7 +19,18 @@ from .figures import COLLECTIONS, by_model_and_collection, figure
 from .sections import table, write_section
 
 PAGE = "docs/experiments.md"
-_BUDGET = {"epochs": 2, "films_per_epoch": 2400, "batch_size": 16}
+# Plain training, as in the papers: AdamW, no averaging, no centre crop and no offset.
+_SAME_TRAINING = {
+    "epochs": 2,
+    "films_per_epoch": 2400,
+    "batch_size": 16,
+    "optimizer": "adamw",
+    "weight_averaging": 0,
+    "model.crop_fraction": 1,
+    "augmentation": {},
+    "target_sensitivity": 0.95,
+    "emphasis": [each for each in load_recipe("lungx-mini").emphasis if not each.offset],
+}
 
 
 def _baseline(backbone: str) -> tuple[str, dict[str, Any]]:
@@ -32,11 +43,11 @@ _COMPARED: dict[str, tuple[str, dict[str, Any]]] = {
     "mini-no-cbam": ("lungx-mini", {"model.cbam": False}),
     "mini-no-fusion": ("lungx-mini", {"model.fusion": False}),
     "mini-no-transformer": ("lungx-mini", {"model.depth": 0}),
-    "full-size": ("lungx", {}),
+    "full-size": ("lungx", {"learning_rate": 4e-4, "backbone_rate": 1, "transformer_rate": 0.15}),
     "efficientnet-b0": _baseline("efficientnet_b0.ra_in1k"),
     "densenet121": _baseline("densenet121.ra_in1k"),
     "resnet50": _baseline("resnet50.a1_in1k"),
-    "quaternion": ("qcsa", {}),
+    "quaternion": ("qcsa", {"learning_rate": 2e-3, "evidence_weight": 1}),
 }
 
 
@@ -50,7 +61,7 @@ def comparison(data: Path, out: Path) -> str:
     """Every architecture on the same films, with the same number of them drawn."""
     collections = [data / name for name in COLLECTIONS[:2]]
     runs = [
-        _train(out / name, recipe, changes | _BUDGET, collections)
+        _train(out / name, recipe, changes | _SAME_TRAINING, collections)
         for name, (recipe, changes) in _COMPARED.items()
     ]
     report = evaluate(

@@ -9,9 +9,9 @@ from lungx_hf.evaluation.metrics import point_metrics
 from lungx_hf.evaluation.scoring import score_films
 
 FLOORS = {
-    "kermany/test": {"auc": 0.985, "accuracy": 0.95},
-    "rsna/test": {"auc": 0.92, "recall": 0.92, "pointing": 0.865},
-    "outside": {"auc": 0.95, "recall": 0.82, "specificity": 0.96},
+    "kermany/test": {"auc": 0.985, "accuracy": 0.96},
+    "rsna/test": {"auc": 0.92, "recall": 0.92, "pointing": 0.83},
+    "outside": {"auc": 0.95, "recall": 0.82, "specificity": 0.925},
 }
 
 

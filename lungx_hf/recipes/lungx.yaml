@@ -10,9 +10,7 @@ model:
   num_heads: 6
   depth: 12
   head_width: 256
-epochs: 5
-films_per_epoch: 4000
-batch_size: 16
-learning_rate: 4.0e-4
-backbone_rate: 1.0
-transformer_rate: 0.15
+epochs: 4
+films_per_epoch: 6720
+learning_rate: 1.0e-3
+transformer_rate: 0.2
