@@ -1,8 +1,9 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test bench figures
+.PHONY: demo test test-all bench figures
 
 demo: .venv/installed
 	$(BIN)/python app.py
@@ -12,7 +13,10 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks --data $(DATA)

@@ -6,10 +6,15 @@ from tempfile import TemporaryDirectory
 
 from scripts.sections import write_section
 
-from . import against_peer, features, scale
+from . import against_peer, features, limits, scale
 from .measuring import Inputs
 
-PARTS = {"peer": against_peer.measure, "features": features.measure, "scale": scale.measure}
+PARTS = {
+    "peer": against_peer.measure,
+    "features": features.measure,
+    "scale": scale.measure,
+    "limits": limits.measure,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

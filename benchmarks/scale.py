@@ -16,7 +16,7 @@ from tests.support.runs import serving
 from .measuring import Cost, Inputs, command_cost
 
 _CLIENTS, _REQUESTS = 8, 400
-_PREPARE = """
+PREPARE = """
 import sys
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.preparation import DataPlan, prepare
@@ -37,7 +37,7 @@ def measure(inputs: Inputs) -> str:
         (large / "NORMAL" / f"{index}.dcm").symlink_to(inputs.film(3000))
     folders = {f"{count:,} small JPEGs": inputs.folder(count) for count in (5000, 50_000)}
     for name, folder in (folders | {"100 DICOM files of 3,000 pixels": large}).items():
-        command = [sys.executable, "-c", _PREPARE, folder]
+        command = [sys.executable, "-c", PREPARE, folder]
         costs[f"Preparing {name} for training"] = command_cost(*command, env=inputs.cache)
     rows = [
         [name, f"{cost.seconds:.1f} s", f"{cost.megabytes:,.0f} MB"] for name, cost in costs.items()

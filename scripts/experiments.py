@@ -1,10 +1,14 @@
 """Figures that need models of their own. Runs resume, so an experiment can be stopped."""
 
 import argparse
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from lungx_hf import RefusedFilm, read_film
+import numpy as np
+from PIL import Image
+
+from lungx_hf import Predictor, RefusedFilm
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.summary import TOGETHER, with_interval
 from lungx_hf.inference.checkpoints import TRAINING_FILE, read_training
@@ -115,17 +119,45 @@ def film_check(data: Path, out: Path) -> str:
         check, pictures, refused = FilmCheckModel.from_pretrained(run).as_film_check(), 0, 0
         for path in walk(kind):
             pictures += 1
-            try:
-                admit([read_film(path)], check)
-            except RefusedFilm:
-                refused += 1
+            refused += isinstance(admit([path], check)[0], RefusedFilm)
         rows.append([kind.name.replace("_", " "), pictures, refused])
     rows.append(["all", *(sum(row[column] for row in rows) for column in (1, 2))])
     shares = [[*row, f"{row[2] / row[1]:.1%}"] for row in rows]
     return table(["Kind left out", "Pictures", "Refused", "Share"], shares)
 
 
-EXPERIMENTS = {"comparison": comparison, "qcsa-paper": qcsa_paper, "film-check": film_check}
+def quality(data: Path, out: Path) -> str:
+    """How far shrinking and compressing move the default model's score, on validation films."""
+    films = [Image.open(path) for path in sorted(data.glob("rsna/validation/*.jpg"))]
+    checked, unchecked = Predictor(), Predictor(film_check=False)
+    clean, rows = [unchecked(film) for film in films], []
+    forms: dict[str, list[Any]] = {
+        f"{side} pixels a side": [
+            film.resize((side, side), Image.Resampling.LANCZOS) for film in films
+        ]
+        for side in (224, 160, 128, 96, 64)
+    }
+    forms |= {f"JPEG quality {q}": [_jpeg(film, q) for film in films] for q in (75, 50, 40, 20, 10)}
+    for name, spoilt in forms.items():
+        pairs = list(zip(clean, map(unchecked, spoilt), strict=True))
+        drift = np.mean([abs(a.probability - b.probability) for a, b in pairs])
+        changed = np.mean([a.label != b.label for a, b in pairs])
+        refused = np.mean([isinstance(each, RefusedFilm) for each in checked.score_many(spoilt)])
+        rows.append([name, f"{drift:.3f}", f"{changed:.0%}", f"{refused:.0%}"])
+    return table(["Form", "Mean change in probability", "Labels changed", "Refused"], rows)
+
+
+def _jpeg(film: Image.Image, level: int) -> bytes:
+    film.save(file := BytesIO(), "JPEG", quality=level)
+    return file.getvalue()
+
+
+EXPERIMENTS = {
+    "comparison": comparison,
+    "qcsa-paper": qcsa_paper,
+    "film-check": film_check,
+    "quality": quality,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from lungx_hf.data.seen import ROLES, SeenFilms
 from lungx_hf.inference.checkpoints import PACKAGED, TRAINING_FILE, read_training, weight_files
 from lungx_hf.inference.export import export_onnx
 from lungx_hf.inference.storage import read_json, write_json
@@ -39,6 +40,8 @@ def ship(run: Path, name: str) -> None:
     else:
         (target / f"{_SHIM}.py").write_text(_SHIM_SOURCE)
         model = load_classifier(target)
+        seen = SeenFilms.of(run)  # Shipped weights are trained on public films only.
+        SeenFilms({role: seen.public[role] | seen.own[role] for role in ROLES}).write(target)
     export_onnx(model, target, borrow_weights=True)
 
 

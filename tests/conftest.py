@@ -4,6 +4,8 @@ import tempfile
 # Before `datasets` is imported: tests must not fill the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="lungx-tests-")
 os.environ["HF_DATASETS_CACHE"] = _cache.name
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has one core.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest  # noqa: E402
 from accelerate.state import AcceleratorState  # noqa: E402

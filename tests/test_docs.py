@@ -39,6 +39,7 @@ def test_python_blocks(page, tmp_path, monkeypatch, capsys):
 
 
 @pages_with("sh")
+@pytest.mark.slow
 def test_shell_blocks(page, tmp_path):
     for index in range(20):
         label = "PNEUMONIA" if index % 2 else "NORMAL"

@@ -1,14 +1,19 @@
 """Installed outside the checkout, with the network off."""
 
 import json
+import re
 import shutil
+import subprocess
 import sys
 import zipfile
 
 import pytest
+from gradio_client import Client, handle_file
+from huggingface_hub import SpaceCard
 
+from lungx_hf.hub.space import write_space
 from tests.support.films import PNEUMONIA, ROOT
-from tests.support.runs import NO_NETWORK, python, run
+from tests.support.runs import NO_NETWORK, python, run, serving
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 ALONE = ["--no-deps", "--no-build-isolation", "--no-index"]
@@ -31,6 +36,7 @@ def test_the_wheel_is_whole_and_small(wheel):
     assert wheel.stat().st_size < 100e6 and max(packed.values()) < 50e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_it_scores_a_film(origin, wheel, tmp_path):
     if origin == "git" and not (ROOT / ".git").exists():
@@ -45,3 +51,41 @@ def test_it_scores_a_film(origin, wheel, tmp_path):
     env = {"PYTHONPATH": tmp_path / "site", "HF_HOME": tmp_path / "empty"}
     done = python(code, "predict", "--json", PNEUMONIA, prelude=NO_NETWORK, cwd=tmp_path, env=env)
     assert json.loads(done.stdout)["label"] == "PNEUMONIA"
+
+
+def test_a_checkout_for_windows_keeps_the_exports_current():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    path = next(ROOT.glob("lungx_hf/*/qcsa/config.json")).relative_to(ROOT).as_posix()
+    command = ["git", "-c", "core.autocrlf=true", "cat-file", "--filters", f":{path}"]
+    assert b"\r" not in subprocess.check_output(command, cwd=ROOT)
+
+
+def environment(folder, *requirements):
+    run(sys.executable, "-m", "venv", folder)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
+    return folder / "bin/python"
+
+
+@pytest.mark.slow
+def test_a_space_installs_beside_gradios_extras_and_serves(tmp_path, predictor):
+    write_space([], space := tmp_path / "space")
+    gradio = f"gradio[oauth,mcp]=={SpaceCard.load(space / 'README.md').data.sdk_version}"
+    program = environment(tmp_path / "venv", "-r", space / "requirements.txt", gradio)
+    with serving(program, "app.py", cwd=space) as (url, _):
+        answer = Client(url, verbose=False).predict(handle_file(PNEUMONIA), api_name="/predict")
+    assert answer == pytest.approx(predictor(PNEUMONIA).probability, abs=1e-4)
+    shutil.rmtree(tmp_path / "venv")
+
+
+@pytest.mark.slow
+def test_the_oldest_versions_that_are_allowed_work(tmp_path, wheel):
+    floors = re.findall(r"(?m)^(.+)>=([^,\s]+)", (ROOT / "requirements.txt").read_text())
+    tools = ["pytest", "hypothesis", "pydicom-data", "pillow-heif", "tensorboardX"]
+    program = environment(tmp_path / "venv", wheel, *map("==".join, floors), *tools)
+    # Reading, tables, training, the report, the export, the card and the Hub.
+    suites = ["formats", "data", "evaluation", "modeling/test_reader.py", "modeling/test_dicom.py"]
+    subprocess.run([program, "-m", "pytest", "-q", *suites], cwd=ROOT / "tests", check=True)
+    with serving(program.with_name("lungx"), "demo", cwd=tmp_path) as (url, _):
+        assert Client(url, verbose=False).predict(handle_file(PNEUMONIA), api_name="/predict") > 0.8
+    shutil.rmtree(tmp_path / "venv")

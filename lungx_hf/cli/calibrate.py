@@ -20,7 +20,7 @@ def calibrate(
     film_check: FilmCheck = True,
 ) -> None:
     """Refit the calibration and the threshold on your own labelled films."""
-    from ..data.values import Labelling
+    from ..data.labels import Labelling
     from ..evaluation.site_calibration import calibrate_for_site
 
     labelling = Labelling(

@@ -31,7 +31,7 @@ def evaluate(
     if store and not (models and all(Path(model).is_dir() for model in models)):
         raise LungXError("--store writes into each model's folder, so every --model must be one")
 
-    from ..data.values import Labelling
+    from ..data.labels import Labelling
     from ..evaluation.evaluate import evaluate as run_evaluation
     from ..evaluation.summary import summary_lines
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ..modeling.errors import LungXError
 from .options import FilmCheck, Model
 
 _HEADER = f"{'RESULT':<12}  PROBABILITY  FILE"
@@ -32,20 +31,19 @@ def predict(
     """Score chest X-rays: DICOM, PNG, JPEG, TIFF and more."""
     from tqdm import tqdm
 
-    from ..inference.batch import RecordCsv, find_inputs, score_inputs, tally
+    from ..inference.batch import find_inputs, score_inputs, tally
     from ..inference.predictor import Predictor, device_for
     from ..inference.results import DISCLAIMER
-    from ..inference.storage import open_csv
+    from ..inference.results_csv import ResultsFile
 
-    if csv:
-        _protect(csv)
-    outputs = [path for path in (csv, overlays) if path]
+    results = ResultsFile(csv) if csv else None
+    outputs = [*(results.files if results else []), *([overlays] if overlays else [])]
     total = sum(1 for _ in find_inputs(paths, outputs))
     predictor = Predictor(model, film_check=film_check, device=device or device_for(total))
     records = score_inputs(predictor, find_inputs(paths, outputs), explanation, overlays)
     outcomes: Counter[str] = Counter()
     with ExitStack() as stack:
-        table = RecordCsv(stack.enter_context(open_csv(csv))) if csv else None
+        table = stack.enter_context(results.writing()) if results else None
         bar = stack.enter_context(tqdm(total=total, unit="file", leave=False, disable=None))
         if not as_json:
             bar.write(_HEADER)
@@ -57,21 +55,14 @@ def predict(
             outcomes[record["label"] or record["status"]] += 1
             bar.update()
 
+    if results and results.kept_earlier:
+        print(f"Nothing was scored, so {csv} keeps its earlier results.", file=sys.stderr)
     point = predictor.operating_point
     counts = tally(outcomes)
     threshold = f"{point.threshold:.3f}" + ("" if point.measured else " (not measured)")
     print(f"{counts}. {predictor.name}, threshold {threshold}. {DISCLAIMER}", file=sys.stderr)
     if outcomes["error"] or outcomes.total() == outcomes["refused"] + outcomes["skipped"]:
         raise typer.Exit(1)
-
-
-def _protect(csv: Path) -> None:
-    """A slip such as `--csv *.dcm` or `--csv labels.csv` must not destroy that file."""
-    if csv.is_file():
-        with csv.open("rb") as file:
-            start = file.read(24)
-        if start and not start.startswith(b"file,status,probability"):
-            raise LungXError(f"{csv} exists and is not an earlier result: choose another name")
 
 
 def _line(record: dict[str, Any]) -> str:

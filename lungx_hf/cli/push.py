@@ -1,5 +1,6 @@
 """`lungx push` and `lungx space`"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -16,12 +17,13 @@ def push(
     public: Public = False,
 ) -> None:
     """Publish a checkpoint and its card on the Hugging Face Hub. A new repository is private."""
-    from ..hub.model_repo import write_model_repo
-    from ..hub.uploading import publish
+    from ..hub.model_repo import push_checkpoint, write_model_repo
+    from ..hub.uploading import rehearse
 
-    print(
-        publish(lambda to: write_model_repo(model, repo_id, to), repo_id, "model", public, dry_run)
-    )
+    if dry_run:
+        print(rehearse(partial(write_model_repo, model, repo_id), repo_id, dry_run))
+    else:
+        print(f"Published {push_checkpoint(model, repo_id, not public).repo_url}")
 
 
 def space(
@@ -29,6 +31,10 @@ def space(
 ) -> None:
     """Publish the page as a Gradio Space. A new Space is private."""
     from ..hub.space import write_space
-    from ..hub.uploading import publish
+    from ..hub.uploading import rehearse, upload
 
-    print(publish(lambda to: write_space(models or [], to), repo_id, "space", public, dry_run))
+    write = partial(write_space, models or [])
+    if dry_run:
+        print(rehearse(write, repo_id, dry_run))
+    else:
+        print(f"Published {upload(write, repo_id, 'space', not public).repo_url}")

@@ -17,7 +17,9 @@ def train(
     context: typer.Context,
     data: Data,
     output_dir: Annotated[Path, typer.Option(help="A new folder; it becomes the checkpoint.")],
-    recipe: Annotated[str, typer.Option(help="A shipped recipe or a YAML file.")] = "lungx-mini",
+    recipe: Annotated[
+        str | None, typer.Option(help="A shipped recipe or a YAML file.", show_default="lungx-mini")
+    ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with an interrupted run.")
     ] = False,
@@ -40,7 +42,8 @@ def train(
 
     disable_progress_bar()
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that is not used.
-    chosen = load_recipe(recipe, parse_overrides(context.args))
+    overrides = parse_overrides(context.args)
+    chosen = load_recipe(recipe or "lungx-mini", overrides) if recipe or overrides else None
     if push_to_hub:
         from ..hub.uploading import check_login
 
@@ -72,7 +75,12 @@ def parse_overrides(words: list[str]) -> dict[str, Any]:
         if not value:
             name, value = name.removeprefix("no_"), [str(not name.startswith("no_"))]
         try:
-            overrides[name] = yaml.safe_load(value[0])
+            # Labels are words: YAML would make `-` a list, `no` false and `010` eight.
+            if name.endswith("_labels"):
+                listed = value[0].startswith("[")
+                overrides[name] = yaml.load(value[0], yaml.BaseLoader) if listed else value[0]
+            else:
+                overrides[name] = yaml.safe_load(value[0])
         except yaml.YAMLError:
             raise LungXError(f"--{flag} is {value[0]!r}, which is not a YAML value") from None
     return overrides

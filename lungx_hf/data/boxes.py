@@ -7,9 +7,9 @@ import numpy as np
 Box = Sequence[float]  # x, y, width, height as fractions of the picture
 
 
-def turn_boxes(boxes: Iterable[Box], quarter_turns: int) -> list[Box]:
-    """The boxes of a film that was turned anticlockwise."""
-    turned = list(boxes)
+def turn_boxes(boxes: Iterable[Box], mirrored: bool, quarter_turns: int) -> list[Box]:
+    """The boxes of a film that was given this `Orientation`."""
+    turned = [(1 - b[0] - b[2], *b[1:]) if mirrored else b for b in boxes]
     for _ in range(quarter_turns):
         turned = [(y, 1 - x - width, height, width) for x, y, width, height in turned]
     return turned

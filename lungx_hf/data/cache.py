@@ -2,6 +2,9 @@
 
 import functools
 import hashlib
+import os
+import zlib
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +14,28 @@ from datasets import Dataset, Features, List, Value
 from filelock import FileLock
 
 from ..inference.checkpoints import checkpoint
-from ..inference.onnx_engine import MANIFEST_FILE, packaged_film_check, usable_cores
+from ..inference.onnx_engine import MANIFEST_FILE, packaged_film_check
 from ..inference.storage import read_json
+from ..modeling.cores import usable_cores
 from ..modeling.errors import FilmError, RefusedFilm
+from ..modeling.film import Film
 from ..modeling.film_check import FOLDER, admit
 from ..modeling.preprocessing import Preprocessing
-from ..modeling.reader import read_film
 from .schema import film_source
+from .twins import picture_hash
 
 LEVELS = 65535  # Squares are cached at 16 bits: an 8-bit step can move a probability.
 _FILMS_PER_PROCESS = 200
+_DECODERS = ("pillow", "pydicom", "imagecodecs", "tifffile", "pi-heif")
 _FEATURES = Features(
     {
         "square": Value("large_binary"),
         "region": List(Value("float32")),
+        "mirrored": Value("bool"),
         "quarter_turns": Value("int8"),
         "digest": Value("string"),
+        "hash": Value("string"),
+        "checksum": Value("string"),
         "status": Value("string"),
         "message": Value("string"),
         "view": Value("string"),
@@ -69,36 +78,29 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return hashlib.sha256((pixels[::step, ::step] * 255).round().astype(np.uint8)).hexdigest()[:20]
 
 
+def identify(film: Film) -> dict[str, Any]:
+    """What a table keeps of a film that was read."""
+    hashes = {"digest": pixel_digest(film.pixels), "hash": picture_hash(film)}
+    return film.header._asdict() | film.orientation._asdict() | hashes
+
+
 def _decode(
     stored: dict[str, Any], preprocessing: Preprocessing, film_check: bool
 ) -> dict[str, Any]:
     row = dict.fromkeys(_FEATURES)
-    try:
-        [film] = admit([read_film(film_source(stored))], _film_check() if film_check else None)
-    except FilmError as error:
-        status = "refused" if isinstance(error, RefusedFilm) else "unreadable"
-        return row | {"status": status, "message": error.cause}
+    [film] = admit([film_source(stored)], _film_check() if film_check else None)
+    if isinstance(film, FilmError):
+        status = "refused" if isinstance(film, RefusedFilm) else "unreadable"
+        return row | {"status": status, "message": film.cause}
     square = (preprocessing.square(film) * LEVELS).round().astype(np.uint16)
-    return (
-        row
-        | film.header._asdict()
-        | {
-            "status": "ok",
-            "square": square.tobytes(),
-            "region": list(film.region),
-            "quarter_turns": film.quarter_turns,
-            "digest": pixel_digest(film.pixels),
-        }
-    )
+    checksum = f"{zlib.crc32(stored['bytes'] or Path(stored['path']).read_bytes()):08x}"
+    found = {"square": square.tobytes(), "region": list(film.region), "checksum": checksum}
+    return row | identify(film) | found | {"status": "ok"}
 
 
 def _cache_key(films: Dataset, preprocessing: Preprocessing, film_check: bool) -> str:
     """Changes with any film, the preprocessing, the film check, or the code that reads films."""
-    key = hashlib.sha256(f"{preprocessing.square_side}".encode())
-    package = Path(__file__).parent.parent
-    readers = ("borders", "dicom", "film", "film_check", "pictures", "pixels", "preprocessing")
-    for path in (Path(__file__), *(package / "modeling" / f"{name}.py" for name in readers)):
-        key.update(path.read_bytes())
+    key = hashlib.sha256(repr((preprocessing.square_side, _reader_version())).encode())
     if film_check:
         key.update(read_json(checkpoint(FOLDER) / MANIFEST_FILE)["source"].encode())
     for batch in films.select_columns("film").iter(64):
@@ -107,6 +109,18 @@ def _cache_key(films: Dataset, preprocessing: Preprocessing, film_check: bool) -
     return key.hexdigest()[:24]
 
 
+def _reader_version() -> str:
+    here = Path(__file__)
+    code = [here, here.with_name("twins.py"), *sorted(here.parent.parent.glob("modeling/*.py"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in code))
+    return " ".join([digest.hexdigest(), *map(metadata.version, _DECODERS)])
+
+
 def _file_stamp(path: Path) -> bytes:
-    status = path.stat() if path.exists() else None
-    return repr((path, status and (status.st_size, status.st_mtime_ns))).encode()
+    """The time of the last change covers new permissions, and a copy that kept an old date."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        return repr((path, error.errno)).encode()
+    stamps = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
+    return repr((path, stamps, os.access(path, os.R_OK))).encode()

@@ -6,16 +6,17 @@ from pathlib import Path
 from ..inference.checkpoints import HUB_ID
 from ..inference.folders import walk
 from ..modeling.errors import LungXError
-from .adapters import arrow, chexpert, class_folders, label_table, nih, rsna
+from .adapters import arrow, chexpert, class_folders, label_table, mimic, nih, rsna
+from .labels import Labelling
 from .schema import Collection
-from .tables import SUFFIXES, tables_in
-from .values import Labelling, split_named
+from .tables import is_table, read_table, tables_in
+from .values import split_named
 
-_ADAPTERS = (rsna, chexpert, nih, label_table, class_folders, arrow)
+_ADAPTERS = (mimic, rsna, chexpert, nih, label_table, class_folders, arrow)
 _LAYOUTS = """Expected one of:
   class folders     DIR/[train|validation|test/]PNEUMONIA/* beside NORMAL/ or NO_PNEUMONIA/
   a label table     DIR/[train|validation|test/]metadata.csv with the columns file_name and label
-  a public download Kermany, RSNA, CheXpert or NIH ChestX-ray14, unpacked
+  a public download Kermany, RSNA, CheXpert, MIMIC-CXR-JPG or NIH ChestX-ray14, unpacked
   Parquet files, or a Hub dataset id"""
 
 
@@ -25,8 +26,8 @@ def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = 
     path = Path(os.path.normpath(Path(data).expanduser().absolute()))
     if path.is_dir():
         collection = _load_folder(path, labelling)
-    elif path.is_file() and path.suffix.lower() in SUFFIXES:
-        collection = label_table.load_file(path, labelling)
+    elif is_table(path):
+        collection = _load_table(path, labelling)
     elif path.is_file():
         collection = arrow.load(path, labelling) if path.suffix == ".parquet" else None
     elif HUB_ID.fullmatch(os.fspath(data)):
@@ -37,6 +38,7 @@ def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = 
         raise LungXError(f"{data} is in no known layout. {_LAYOUTS}")
     if not len(collection.films):
         raise LungXError("; ".join([f"{data} holds no labelled film", *collection.notes]))
+    collection.origin = str(path)
     collection.notes = [f"{Path(data).name}: {note}" for note in collection.notes]
     return collection
 
@@ -51,6 +53,18 @@ def load_other_pictures(folder: Path) -> Collection:
     if not records:
         raise LungXError(f"{folder} needs a folder of pictures for each kind that is to be refused")
     return Collection.of_files(folder, records, [])
+
+
+def _load_table(path: Path, labelling: Labelling) -> Collection | None:
+    """One of a public collection's tables, or else the user's own."""
+    for public in (rsna, nih):
+        if read_table(path, public.REQUIRED):
+            return public.load(path.parent, labelling)
+    return (
+        mimic.load_tables([path], path.parent, labelling)
+        or chexpert.load_tables([path], path.parent, labelling)
+        or label_table.load_file(path, labelling)
+    )
 
 
 def _load_folder(root: Path, labelling: Labelling) -> Collection | None:

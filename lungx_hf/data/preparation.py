@@ -1,6 +1,5 @@
 """From collections to decoded, checked and split films, ready for training."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,9 +12,9 @@ from sklearn.metrics import roc_auc_score
 from ..modeling.preprocessing import Preprocessing
 from . import splits
 from .cache import decode_films
+from .labels import Labelling
 from .schema import LABEL_NAMES, SPLITS, TRAIN, Collection
-from .splits import LEFT_OUT
-from .values import Labelling
+from .splits import CONTRADICTED, LEFT_OUT
 
 _SHORTCUT_AUC = 0.65
 
@@ -33,11 +32,12 @@ class DataPlan(Labelling):
 
 @dataclass
 class PreparedFilms:
-    """`table` describes the films, and `squares`, on disk, holds their pixels, row for row."""
+    """`table` describes the films, and `squares`, on disk, holds their pixels at their `place`."""
 
     table: pd.DataFrame
     squares: Dataset
     notes: list[str]
+    training_films: int  # When the run began, which set the length of its epochs.
 
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.table.split == split)
@@ -56,35 +56,16 @@ class PreparedFilms:
         rows = self.table[self.table.split == LEFT_OUT]
         return rows[["source", "name", "message"]].to_dict("records")
 
-    def digest(self) -> str:
-        """Changes with anything that training would see, but not with where the files lie."""
-        seen = self.table[["digest", "label", "split", "source", "finding", "view", "boxes"]]
-        return hashlib.sha256(seen.to_json().encode()).hexdigest()
-
 
 def prepare(
     collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing
 ) -> PreparedFilms:
-    table = pd.concat([collection.table() for collection in collections], ignore_index=True)
-    notes = [note for collection in collections for note in collection.notes]
-    chosen, shortfalls = splits.choose_counts(table, plan.counts, plan.seed)  # type: ignore[arg-type]
-    table = table.iloc[chosen].reset_index(drop=True)
-
-    # A cache for each collection, so that another mix of collections finds it again.
-    parts, start = [], 0
-    for collection in collections:
-        end = start + len(collection.films)
-        if len(rows := chosen[(chosen >= start) & (chosen < end)] - start):
-            parts.append(
-                decode_films(collection.films.select(rows), preprocessing, plan.film_check)
-            )
-        start = end
-    decoded = concatenate_datasets(parts)
-    notes += shortfalls + merge_headers(table, decoded.remove_columns("square").to_pandas())
+    films = decode(collections, plan, preprocessing)
+    table = films.table
     table["split"] = table.split.fillna(TRAIN).where(table.status == "ok", LEFT_OUT)
-
+    table.loc[splits.contradicted(table), ["split", "message"]] = LEFT_OUT, CONTRADICTED
     if plan.split_by_film:
-        notes.append(
+        films.notes.append(
             splits.pool_by_film(table, plan.split_by_film, plan.validation_fraction, plan.seed)
         )
     else:
@@ -92,7 +73,34 @@ def prepare(
         splits.remove_leaks(table)
     if plan.balanced_validation:
         splits.balance_validation(table, plan.seed)
-    return PreparedFilms(table, decoded.select_columns("square"), notes)
+    films.training_films = len(films.rows(TRAIN))
+    return films
+
+
+def decode(
+    collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing
+) -> PreparedFilms:
+    """The films that the plan chooses, not yet split. `row` counts through all the collections."""
+    table = pd.concat([collection.table() for collection in collections], ignore_index=True)
+    notes = [note for collection in collections for note in collection.notes]
+    chosen, shortfalls = splits.choose_counts(table, plan.counts, plan.seed)  # type: ignore[arg-type]
+    table = table.iloc[chosen].reset_index(drop=True).assign(row=chosen, place=range(len(chosen)))
+    decoded = decode_rows(collections, chosen, preprocessing, plan.film_check)
+    notes += shortfalls + merge_headers(table, decoded.remove_columns("square").to_pandas())
+    return PreparedFilms(table, decoded.select_columns("square"), notes, 0)
+
+
+def decode_rows(
+    collections: list[Collection], chosen: np.ndarray, preprocessing: Preprocessing, check: bool
+) -> Dataset:
+    """With a cache for each collection, so that another mix of collections finds it again."""
+    parts, start = [], 0
+    for collection in collections:
+        end = start + len(collection.films)
+        if len(rows := chosen[(chosen >= start) & (chosen < end)] - start):
+            parts.append(decode_films(collection.films.select(rows), preprocessing, check))
+        start = end
+    return concatenate_datasets(parts)
 
 
 def shortcut_auc(table: pd.DataFrame, column: str) -> float | None:
@@ -123,4 +131,5 @@ def merge_headers(table: pd.DataFrame, decoded: pd.DataFrame) -> list[str]:
         if column in table:
             found = table[column].fillna(found.astype(table[column].dtype))
         table[column] = found
+    table["picture"] = splits.picture_keys(table)
     return notes

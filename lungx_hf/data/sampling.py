@@ -59,29 +59,28 @@ class Films(Dataset[dict[str, Any]]):
     """Some rows of the prepared films, read from the cache one at a time."""
 
     def __init__(self, prepared: PreparedFilms, rows: np.ndarray) -> None:
-        self._squares = prepared.squares.data.column("square")
+        # A worker that is spawned gets the dataset as its file's name, but a column as a copy.
+        self._squares = prepared.squares
         self._rows = rows
-        self._table = prepared.table.iloc[rows]
-        columns = ["label", "boxes", "region", "quarter_turns"]
-        self._details = list(self._table[columns].itertuples(index=False))
+        columns = ["place", "label", "boxes", "region", "mirrored", "quarter_turns"]
+        self._details = list(prepared.table.iloc[rows][columns].itertuples(index=False, name=None))
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        levels = np.frombuffer(self._squares[self._rows[index]].as_buffer(), np.uint16)
+        place, label, boxes, region, mirrored, turns = self._details[index]
+        levels = np.frombuffer(self._squares.data.column("square")[place].as_buffer(), np.uint16)
         side = round(len(levels) ** 0.5)
-        label, boxes, region, turns = self._details[index]
-        boxes = [] if boxes is None else boxes
+        boxes = turn_boxes([] if boxes is None else boxes, mirrored, int(turns))
+        # Python's own floats would be batched as float64, which Apple's GPUs lack.
         return {
             "row": int(self._rows[index]),
             "square": torch.from_numpy(levels.reshape(1, side, side) / np.float32(LEVELS)),
-            "label": float(label),
-            "mask": torch.from_numpy(box_mask(turn_boxes(boxes, int(turns)), region, _MASK_SIDE))[
-                None
-            ],
+            "label": np.float32(label),
+            "mask": torch.from_numpy(box_mask(boxes, region, _MASK_SIDE))[None],
             # A negative film is known to be clear everywhere; a positive one needs boxes.
-            "mask_known": float(not label or len(boxes) > 0),
+            "mask_known": np.float32(not label or len(boxes) > 0),
         }
 
 

@@ -33,10 +33,11 @@ Record = dict[str, Any]
 
 @dataclass
 class Collection:
-    """`notes` tell the user what was left out, and why."""
+    """`notes` tell the user how it was read, and what was left out."""
 
     films: Dataset
     notes: list[str] = field(default_factory=list)
+    origin: str = ""  # Tells it from the other collections of a run.
 
     @classmethod
     def of_files(cls, root: Path, records: list[Record], notes: list[str]) -> "Collection":
@@ -57,7 +58,7 @@ class Collection:
 
     def table(self) -> pd.DataFrame:
         """Everything but the pictures."""
-        return self.films.remove_columns("film").to_pandas()
+        return self.films.remove_columns("film").to_pandas().assign(origin=self.origin)
 
 
 def to_dataset(records: list[Record], features: Features) -> Dataset:

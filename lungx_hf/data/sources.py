@@ -7,6 +7,7 @@ class Source(NamedTuple):
     title: str
     credit: str
     terms: str
+    research_only: bool = False  # Such terms bind what is trained on it.
 
 
 SOURCES = {
@@ -31,6 +32,13 @@ SOURCES = {
         "Irvin et al., 2019; labels mined from reports",
         "Stanford's research use agreement: non-commercial research only; "
         "the films may not be passed on",
+        research_only=True,
+    ),
+    "mimic": Source(
+        "MIMIC-CXR (Beth Israel Deaconess Medical Center)",
+        "Johnson et al., 2019; labels mined from reports",
+        "PhysioNet's credentialed licence: research only; the films may not be passed on",
+        research_only=True,
     ),
 }
 # RSNA's films were drawn from NIH's, so training on either has seen some of the other.

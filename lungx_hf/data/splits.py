@@ -5,8 +5,11 @@ import pandas as pd
 
 from ..modeling.errors import LungXError
 from .schema import LABEL_NAMES, TEST, TRAIN, VALIDATION
+from .twins import connected, twin_groups
 
 LEFT_OUT = "left out"
+CONTRADICTED = "the same picture is also in the other class"
+_FEWEST_OF_A_CLASS = 5
 _ENOUGH_VALIDATION = 100
 
 
@@ -31,9 +34,30 @@ def choose_counts(
     return np.flatnonzero(keep), notes
 
 
+def picture_keys(table: pd.DataFrame) -> pd.Series:
+    """The same for a film and its twins; null for a film that was not read."""
+    read = table[table.hash.notna()]
+    return (
+        read.digest.groupby(twin_groups(read.hash.tolist())).transform("min").reindex(table.index)
+    )
+
+
 def patient_keys(table: pd.DataFrame) -> pd.Series:
-    """A film without a known patient is its own."""
-    return (table.source + "/" + table.patient).fillna(table.digest)
+    """An id is one patient throughout a collection, and throughout a source.
+
+    A film without a known patient is its own.
+    """
+    sources, names = pd.factorize(table.source, sort=True)
+    origins = pd.factorize(table.origin)[0] + len(names)
+    links = np.unique(np.column_stack([sources, origins]), axis=0)
+    joined = connected(origins.max(initial=0) + 1, links)[: len(names)]
+    first_source = pd.Series(names).groupby(joined).transform("first").to_numpy()
+    return (first_source[sources] + "/" + table.patient).fillna(table.picture)
+
+
+def contradicted(table: pd.DataFrame) -> pd.Series:
+    """The films whose picture occurs with both labels."""
+    return table.groupby("picture").label.transform("nunique") > 1
 
 
 def carve_validation(table: pd.DataFrame, fraction: float, seed: int) -> None:
@@ -58,7 +82,10 @@ def remove_leaks(table: pd.DataFrame) -> None:
     patients = patient_keys(table)
     for split, held_out in ((TRAIN, [VALIDATION, TEST]), (VALIDATION, [TEST])):
         others = table.split.isin(held_out)
-        for what, keys in (("an identical film", table.digest), ("its patient", patients)):
+        for what, keys in (
+            ("an identical or resaved film", table.picture),
+            ("its patient", patients),
+        ):
             leaked = (table.split == split) & keys.isin(keys[others])
             table.loc[leaked, ["split", "message"]] = LEFT_OUT, f"{what} is in a held-out split"
 
@@ -95,12 +122,13 @@ def pool_by_film(table: pd.DataFrame, sizes: tuple[int, int], fraction: float, s
 
 
 def require_both_classes(table: pd.DataFrame) -> None:
-    for split in (TRAIN, VALIDATION):
-        for label, name in enumerate(LABEL_NAMES):
-            if not ((table.split == split) & (table.label == label)).any():
-                reasons = table.message.value_counts().head(3).items()
-                raise LungXError(
-                    f"no usable {name} film is left for the {split} split: training needs both "
-                    "classes, from at least two patients each"
-                    + "".join(f"\n  {count} left out: {reason}" for reason, count in reasons)
-                )
+    for label, name in enumerate(LABEL_NAMES):
+        sizes = [((table.split == s) & (table.label == label)).sum() for s in (TRAIN, VALIDATION)]
+        if sum(sizes) < _FEWEST_OF_A_CLASS or not all(sizes):
+            reasons = table.message.value_counts().head(3).items()
+            raise LungXError(
+                f"{sizes[0]} usable {name} films are left for training and {sizes[1]} for "
+                f"validation: a run needs at least {_FEWEST_OF_A_CLASS} films of each class, from "
+                "at least two patients"
+                + "".join(f"\n  {count} left out: {reason}" for reason, count in reasons)
+            )

@@ -1,7 +1,11 @@
 """Reading label tables as people save them: any separator, case, title or empty rows."""
 
 import csv
+import gzip
+import math
+import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
@@ -9,17 +13,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from bs4 import UnicodeDammit
+import charset_normalizer
 
 from ..modeling.errors import LungXError
 from .values import plain
 
-SUFFIXES = (".csv", ".tsv", ".txt")
+_SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
-_ENCODINGS = ["utf-8", "windows-1252"]  # What spreadsheets save without a byte-order mark.
+# What spreadsheets save. Given every encoding to choose from, the library misreads short tables.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\0": None})
 _END = "\0"  # A last row of our own, which a quote that is never closed would swallow.
+_FOOTER = re.compile(r"(grand |sub)?totals?:?|sum:?|```", re.IGNORECASE)
 
 Row = dict[str, str]
 Columns = Mapping[str, Sequence[str]]  # Our name -> the headings that mean it, best first.
@@ -28,9 +34,27 @@ Parsed = TypeVar("Parsed")
 
 @dataclass
 class Table:
-    """Each row has its place in the file, for messages."""
+    """Each row has its place in the file, for messages. `places` says where our columns stand."""
 
+    name: str
+    headings: list[str]
+    places: dict[str, int]
     rows: list[tuple[str, Row]]
+
+    def drop(self, name: str) -> None:
+        del self.places[name]
+        for _, row in self.rows:
+            del row[name]
+
+    def describe(self) -> str:
+        """Which column served for what, and which for nothing."""
+        used, ignored = [], []
+        for index, heading in enumerate(self.headings):
+            if uses := [name for name, place in self.places.items() if place == index]:
+                used.append(f"{heading!r} as {' and '.join(uses)}")
+            elif heading:
+                ignored.append(repr(heading))
+        return f"{self.name}: read {', '.join(used)}; ignored {', '.join(ignored) or 'no column'}"
 
     def parse(self, parse_row: Callable[[Row], Parsed]) -> Iterator[Parsed]:
         for place, row in self.rows:
@@ -40,11 +64,16 @@ class Table:
                 raise LungXError(f"{place}: {error}") from None
 
 
+def _key(heading: str) -> str:
+    """Punctuation means nothing in a heading, but for a closing minus: `Pneumonia-`."""
+    return plain(heading) + "-" * bool(re.search(r"[-\u2010-\u2015](ve)?\)?$", heading))
+
+
 def match_columns(headings: Iterable[str], columns: Columns) -> dict[str, int]:
     """Where each of our columns stands among the headings."""
-    keys = [plain(heading) for heading in headings]
+    keys = [_key(heading) for heading in headings]
     found = {
-        name: [keys.index(plain(alias)) for alias in aliases if plain(alias) in keys]
+        name: [keys.index(key) for key in map(plain, aliases) if key in keys]
         for name, aliases in columns.items()
     }
     return {name: places[0] for name, places in found.items() if places}
@@ -52,8 +81,7 @@ def match_columns(headings: Iterable[str], columns: Columns) -> dict[str, int]:
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table | None:
     """The table's rows, or None if no row of it is a header with the required columns."""
-    content = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
-    content = f"{unicodedata.normalize('NFKC', content).translate(_TYPOGRAPHY)}\n{_END}"
+    content = f"{unicodedata.normalize('NFKC', read_text(path)).translate(_TYPOGRAPHY)}\n{_END}"
     for separator in _SEPARATORS:
         reader = csv.reader(
             StringIO(content, newline=""), delimiter=separator, skipinitialspace=True
@@ -63,20 +91,36 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
             for headings in islice(lines, _TITLE_ROWS):
                 if len(match_columns(headings, required)) == len(required):
                     body = ((f"{path}, line {reader.line_num}", cells) for cells in lines)
-                    return _tabulate(headings, body, {**required, **(optional or {})})
+                    return _tabulate(path.name, headings, body, {**required, **(optional or {})})
         except csv.Error as error:
             raise LungXError(f"{path}, line {reader.line_num}: {error}") from None
     return None
 
 
+def read_text(path: Path) -> str:
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise LungXError(f"{path} is damaged or cut off: {error}") from None
+    # The library ranks by how much a text looks like prose, which a table never does.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not readings and path.suffix.lower() != ".txt":
+        raise LungXError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text: save it as UTF-8")
+    return str(min(readings, key=lambda reading: reading.encoding == "cp1252", default=""))
+
+
 def _tabulate(
-    headings: list[str], body: Iterable[tuple[str, list[str]]], columns: Columns
+    name: str, headings: list[str], body: Iterable[tuple[str, list[str]]], columns: Columns
 ) -> Table:
     places = match_columns(headings, columns)
-    keys = [plain(heading) for heading in headings]
+    keys = [_key(heading) for heading in headings]
     rows = []
     for place, cells in body:
-        if not any(cells) or cells in (headings, [_END]):
+        if (
+            not any(cells)
+            or cells in (headings, [_END])
+            or _FOOTER.fullmatch(next(filter(None, cells)))
+        ):
             continue
         if cells[-1].endswith(_END):
             raise LungXError(
@@ -92,15 +136,17 @@ def _tabulate(
             twin = len(keys) - 1 - keys[::-1].index(keys[index])
             if cells[twin] != cells[index]:
                 raise LungXError(f"{place}: two columns are headed {headings[index]!r} and differ")
-        rows.append((place, {name: cells[index] for name, index in places.items()}))
-    return Table(rows)
+        rows.append((place, {ours: cells[index] for ours, index in places.items()}))
+    return Table(name, headings, places, rows)
+
+
+def is_table(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_SUFFIXES) and path.is_file()
 
 
 def tables_in(folder: Path) -> list[Path]:
     return sorted(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~"))
+        path for path in folder.iterdir() if is_table(path) and not path.name.startswith((".", "~"))
     )
 
 

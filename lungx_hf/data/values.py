@@ -2,23 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable
-from functools import cache
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict
+from decimal import Decimal
 
 from ..modeling.errors import LungXError
 from .schema import TEST, TRAIN, VALIDATION
 
-_POSITIVE = (
-    "PNEUMONIA", "1", "yes", "y", "true", "positive", "Lung Opacity",
-    "bacterial pneumonia", "viral pneumonia",
-)  # fmt: skip
-_NEGATIVE = (
-    "NO_PNEUMONIA", "NORMAL", "0", "no", "n", "false", "negative", "healthy", "No Finding",
-    "not pneumonia", "non-pneumonia", "No Lung Opacity / Not Normal",
-)  # fmt: skip
 _SPLITS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("validation", "val", "valid", "validate", "dev"), VALIDATION),
@@ -26,8 +14,14 @@ _SPLITS = {
 }
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "\u2013", "\u2014", "?"}
 _NUMBER = r"[+-]?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?"
-
-Meaning = Literal["positive", "negative", "skip"]
+NUMBER = re.compile(_NUMBER, re.IGNORECASE)
+_YEARS_IN = {"y": 1.0, "m": 1 / 12, "w": 7 / 365, "d": 1 / 365}
+_AGE_PART = re.compile(
+    rf"({_NUMBER}) ?(y(?:ears?|rs?|/?o|\.o\.)?|m(?:onths?|ths?|os?)?|w(?:eeks?|ks?)?|d(?:ays?)?)"
+    r"\.?,? ?(?:old)?"
+)
+_OLDEST_IN_MONTHS = 24
+_SHORTENED_FROM = 10**11  # Excel writes numbers from here on with a few digits only.
 
 
 def plain(word: str) -> str:
@@ -43,13 +37,20 @@ def text(cell: str | None) -> str | None:
 def number(cell: str | None, what: str) -> float | None:
     if not (cell := text(cell)):
         return None
-    if not re.fullmatch(_NUMBER, cell, re.IGNORECASE):
+    if not NUMBER.fullmatch(cell):
         raise LungXError(f"{what} {cell!r} is not a number")
     return float(cell.replace(",", "."))
 
 
 def age(cell: str | None) -> float | None:
-    return number(cell and re.sub(r"(?<=\d) ?y(ears?|rs?)?$", "", cell, flags=re.I), "the age")
+    """In years, from `40`, `058Y`, `6 months`, `1y 6m`, or a de-identified table's `>89`."""
+    words = (text(cell) or "").casefold().strip(">\u2265=+ ")
+    if (bare := re.fullmatch(r"(\d\d) ?m", words)) and int(bare[1]) > _OLDEST_IN_MONTHS:
+        raise LungXError(f"the age {cell!r} could be months or a male's years: write its unit out")
+    if words and not _AGE_PART.sub("", words):
+        parts = _AGE_PART.findall(words)
+        return sum(float(count.replace(",", ".")) * _YEARS_IN[unit[0]] for count, unit in parts)
+    return number(words if NUMBER.fullmatch(words) else cell, "the age")
 
 
 def sex(cell: str | None) -> str | None:
@@ -64,6 +65,15 @@ def view(cell: str | None) -> str | None:
 def patient(cell: str | None) -> str | None:
     """One id however it is typed: spreadsheets drop leading zeros, and add separators."""
     word = (text(cell) or "").casefold()
+    if re.fullmatch(r"#[a-z/0]+[!?]", word):  # A formula's error.
+        return None
+    if re.fullmatch(r"\d([.,]\d+)?e\+\d\d", word):
+        whole = Decimal(word.replace(",", "."))
+        if whole >= _SHORTENED_FROM and len(whole.as_tuple().digits) <= whole.adjusted():
+            raise LungXError(
+                f"a spreadsheet has shortened the id {cell!r}: save that column as text"
+            )
+        word = f"{whole:f}"
     if re.fullmatch(r"\d{1,3}([ ,.']\d{3})+", word):
         word = re.sub(r"\D", "", word)
     return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", word) or None
@@ -91,49 +101,3 @@ def boxes(cell: str | None) -> list[list[float]] | None:
     raise LungXError(
         f"the boxes {cell!r} are not a JSON list of [x, y, width, height] as fractions of the film"
     )
-
-
-class Labelling(BaseModel):
-    """How a collection's words become labels. These are fields of a recipe."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    positive_labels: list[str] = []
-    negative_labels: list[str] = []
-    positive_findings: list[str] = ["Pneumonia"]
-    uncertain: Meaning = "skip"
-    blank: Meaning = "negative"
-
-    def known_label(self, word: str) -> int | None:
-        key = _label_key(word)
-        tables = (self.positive_labels, self.negative_labels, _POSITIVE, _NEGATIVE)
-        for label, words in zip((1, 0, 1, 0), tables, strict=True):
-            if key in map(_label_key, words):
-                return label
-        return None
-
-    def label(self, word: str) -> int:
-        if (label := self.known_label(word)) is None:
-            raise LungXError(
-                f"unknown label {word!r}: expected PNEUMONIA (or 1, yes) and NO_PNEUMONIA (or "
-                "NORMAL, 0, no); name other words with --positive-labels and --negative-labels"
-            )
-        return label
-
-    def findings_among(self, available: Iterable[str], collection: str) -> list[str]:
-        """The positive findings, spelt as the collection spells them."""
-        spelling = {plain(finding): finding for finding in available}
-        for finding in self.positive_findings:
-            if plain(finding) not in spelling:
-                raise LungXError(
-                    f"{collection} has no finding {finding!r}: "
-                    f"expected some of {', '.join(spelling.values())}"
-                )
-        return [spelling[plain(finding)] for finding in self.positive_findings]
-
-
-@cache
-def _label_key(word: str) -> str:
-    """Numbers keep their sign: -1 is not 1."""
-    word = word.strip()
-    return repr(float(word.replace(",", "."))) if re.fullmatch(_NUMBER, word) else plain(word)

@@ -3,6 +3,7 @@
 import html
 from contextlib import suppress
 from pathlib import Path
+from threading import BoundedSemaphore
 from typing import Any
 
 import gradio as gr
@@ -27,6 +28,7 @@ _CREDIT = "Examples: Kermany et al., 2018, CC BY 4.0"
 _COLUMNS = {"File": "str", "Result": "str", "Probability": "number", "Note": "str"}
 _UPLOAD_SECONDS = 1800
 _PARALLEL_FILMS = 4
+_scoring = BoundedSemaphore(_PARALLEL_FILMS)  # Each film holds its pixels in memory.
 # Gradio's queue would add more to the wait than scoring a film takes.
 _AT_ONCE: dict[str, Any] = {"queue": False, "trigger_mode": "always_last"}
 _HIDDEN: dict[str, Any] = {"api_visibility": "private"}
@@ -62,7 +64,8 @@ def _explanations(predictor: Predictor) -> list[tuple[str, str]]:
 
 def _predict(predictor: Predictor, path: str, explanation: str | None = None) -> Prediction:
     """Errors name the file as its owner knows it, not by the server's path."""
-    return predictor(read_film(path, Path(path).name), explanation)
+    with _scoring:
+        return predictor(read_film(path, Path(path).name), explanation)
 
 
 def _one_film(models: Models) -> gr.Radio:

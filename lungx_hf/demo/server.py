@@ -7,9 +7,10 @@ from pathlib import Path
 import gradio as gr
 
 from ..inference.checkpoints import ModelName
-from ..modeling.reader import MAX_BYTES
+from ..modeling.limits import MAX_BYTES
 from .models import Models
 from .page import EXAMPLES, build_page
+from .uploads import upload_folder
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 
@@ -26,7 +27,12 @@ def serve(
     """`hosted`, like any outside access, warns visitors that uploads leave their machine."""
     host = host or os.environ.get("GRADIO_SERVER_NAME") or _LOOPBACK[0]
     hosted = hosted or share or host not in _LOOPBACK or "SPACE_ID" in os.environ
-    page = build_page(Models(models, film_check), hosted)
+    offered = Models(models, film_check)
+    with upload_folder():
+        _launch(build_page(offered, hosted), host, port, share)
+
+
+def _launch(page: gr.Blocks, host: str, port: int | None, share: bool) -> None:
     # System fonts, so that opening the page asks nothing of another server.
     theme = gr.themes.Default(
         primary_hue="sky",

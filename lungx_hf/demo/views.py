@@ -9,12 +9,13 @@ from typing import Any
 
 from ..evaluation.summary import TOGETHER
 from ..evaluation.templates import environment
-from ..inference.batch import RecordCsv, tally
+from ..inference.batch import tally
 from ..inference.checkpoints import read_evaluation
 from ..inference.data_uris import data_uri, picture_uri
 from ..inference.overlays import draw_heat
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction, as_record
+from ..inference.results_csv import RecordCsv
 from ..modeling.errors import FilmError, RefusedFilm
 
 _macros: Any = environment(__package__).get_template("views.html.jinja").module
@@ -36,7 +37,8 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
     picture = prediction.picture()
     film = picture_uri(picture)
     overlay = picture_uri(draw_heat(picture, prediction.heat, prediction.region))
-    record = as_record(name, prediction) | {"model": predictor.name}
+    # A download is passed on, and an upload's name may be a patient's.
+    record = as_record("film", prediction) | {"model": predictor.name}
     return str(
         _macros.result(
             prediction=prediction,

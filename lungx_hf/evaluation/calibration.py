@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from ..modeling.modeling_classifier import PneumoniaClassifier
 from ..modeling.operating_point import OperatingPoint
+from ..modeling.stored_format import preprocessing_of
 from .metrics import point_metrics
 
 _SCALE_BOUNDS = (0.05, 20.0)  # Positive, so that calibration never reverses the ranking.
@@ -65,6 +66,7 @@ def calibrate(
         specificity=metrics["specificity"],
         fitted_on=fitted_on,
         weights=model.fingerprint(),
+        preprocessing=preprocessing_of(vars(model.config)),
     )
     model.config.operating_point = asdict(point)
     return point

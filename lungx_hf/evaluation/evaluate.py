@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from ..data.collections import load_collection
+from ..data.labels import Labelling
 from ..data.schema import LABEL_NAMES, Collection, film_source
 from ..data.sources import SOURCES, title_of
-from ..data.values import Labelling
+from ..data.splits import CONTRADICTED, LEFT_OUT
 from ..inference.checkpoints import (
     EVALUATION_FILE,
     ModelName,
@@ -23,15 +24,16 @@ from ..inference.checkpoints import (
 )
 from ..inference.data_uris import picture_uri
 from ..inference.predictor import Predictor, device_for
-from ..inference.storage import write_csv, write_json
+from ..inference.storage import only_writer, write_csv, write_json
 from ..modeling.errors import LungXError
+from ..modeling.staging import replacing_files
+from ..modeling.stored_format import FORMAT, preprocessing_of
 from . import figures
 from .report import render_report
 from .scoring import score_films
 from .selection import TEST_SPLIT, Exposure, choose_films
 from .summary import TOGETHER
 
-FORMAT = 1
 _PREDICTION_FIELDS = [
     "model", "collection", "name", "source", "truth", "status", "probability", "predicted",
     "view", "sex", "age", "correction", "message",
@@ -106,12 +108,15 @@ def evaluate(
             for a, b in combinations(predictors, 2)
         ],
     }
-    write_json(out / "report.json", report)
-    write_csv(out / "predictions.csv", predictions, _PREDICTION_FIELDS)
-    (out / "report.html").write_text(render_report(report, gallery), encoding="utf-8")
+    page = render_report(report, gallery)
+    with only_writer(out / "report.json"), replacing_files(out) as staging:
+        write_json(staging / "report.json", report)
+        write_csv(staging / "predictions.csv", predictions, _PREDICTION_FIELDS)
+        (staging / "report.html").write_text(page, encoding="utf-8")
     for model, predictor in predictors.items() if store else ():
         own = [result for result in results if result["model"] == model]
         stored = {"format": FORMAT, "weights": predictor.engine.fingerprint, "results": own}
+        stored["preprocessing"] = preprocessing_of(predictor.config)
         write_json(predictor.folder / EVALUATION_FILE, stored)
     return report
 
@@ -133,18 +138,24 @@ def _result(trial: _Trial, model: str, predictor: Predictor, exposure: Exposure)
     if not (scored.status == "ok").any():
         raise LungXError(f"none of the {len(scored)} films of {trial.name} got a score; the first: "
                          f"{scored.name.iloc[0]}: {scored.message.iloc[0]}")  # fmt: skip
-    flags = exposure.flags(scored)
+    seen = exposure.count_seen(scored)
+    flags = exposure.flags(scored, seen)
+    if contradicted := (scored.status == LEFT_OUT).sum():
+        flags.append(
+            f"{contradicted} films are left out, as {CONTRADICTED}; predictions.csv names them."
+        )
     if not point.measured:
         flags.append("No threshold was measured for these weights, so 0.5 is used.")
     about: dict[str, Any] = {"model": model, "collection": trial.name, "title": trial.title}
     about |= {"selection": trial.selection, "flags": flags, "threshold": point.threshold}
+    about["seen"] = seen
     return about | figures.measure(scored, point.threshold) | {"pointing": None}
 
 
 def _pointing(
     predictor: Predictor, collection: Collection, scored: pd.DataFrame, all_explanations: bool
 ) -> dict[str, Any]:
-    boxed = scored[(scored.boxes.map(len) > 0) & (scored.label == 1)]
+    boxed = scored[(scored.boxes.map(len) > 0) & (scored.label == 1) & (scored.status == "ok")]
     if boxed.empty:
         return {}
     default, *others = predictor.explanations

@@ -9,13 +9,15 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from ..data.adapters.rsna import NORMAL, NOT_NORMAL
 from ..data.boxes import box_mask, contains
 from ..data.preparation import shortcut_auc
-from ..data.splits import patient_keys
-from .metrics import calibration_bins, calibration_error, estimate, weighted_metrics
+from ..data.splits import LEFT_OUT, patient_keys
+from .intervals import Bootstrap, Estimate, auc_variance, share_variance
+from .metrics import calibration_bins, calibration_error, estimate_metrics, weighted_metrics
 
 # The share of Normal films among the challenge's negatives; the rest are Not Normal.
 _CHALLENGE_NORMAL_SHARE = 0.428
 _AGE_GROUPS = {0: "under 18", 18: "18 to 39", 40: "40 to 59", 60: "60 and over"}
 _LARGEST_GROUPS = 12
+_OTHER, _UNKNOWN = "other", "unknown"
 _CURVE_POINTS = 100
 _FIXED_POINT_GRID = 100
 
@@ -28,6 +30,7 @@ def measure(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
         "scored": len(films),
         "refused": int((scored.status == "refused").sum()),
         "unreadable": int((scored.status == "error").sum()),
+        "contradicted": int((scored.status == LEFT_OUT).sum()),
         "corrected": int(films.correction.notna().sum()),
     }
     labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
@@ -53,20 +56,25 @@ def pointing(peaks: dict[str, pd.DataFrame]) -> dict[str, Any]:
         name: np.array([bool(f.peak) and contains(f.boxes, f.peak) for f in table.itertuples()])
         for name, table in peaks.items()
     }
-    shares = estimate(
+    shares = Bootstrap(
         lambda weights: {name: weights @ hit / weights.sum(1) for name, hit in hits.items()},
+        dict.fromkeys(hits, share_variance(len(films))),
         _patients(films),
-    )
+    ).estimates()
     return {"films": len(films), "fixed_point": float(np.max(covered) / len(films)), "hits": shares}
 
 
-def auc_difference(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float] | None:
+def auc_difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
     """The first model's AUC less the second's, with both on the same resamples."""
     both = (first.status == "ok") & (second.status == "ok")
     first, second = first[both], second[both]
-    return estimate(
-        lambda weights: {"auc": _auc(first, weights) - _auc(second, weights)}, _patients(first)
-    )["auc"]
+    return Bootstrap(
+        lambda weights: {"first": _auc(first, weights), "second": _auc(second, weights)},
+        dict.fromkeys(
+            ("first", "second"), auc_variance(first.label.sum(), (1 - first.label).sum())
+        ),
+        _patients(first),
+    ).difference("first", "second")
 
 
 def _patients(films: pd.DataFrame) -> np.ndarray:
@@ -80,10 +88,7 @@ def _auc(films: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
 
 def _group(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
     labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
-    metrics = estimate(
-        lambda weights: weighted_metrics(labels, probabilities, threshold, weights),
-        _patients(films),
-    )
+    metrics = estimate_metrics(labels, probabilities, threshold, _patients(films))
     return {"films": len(films), "prevalence": float(labels.mean()), "metrics": metrics}
 
 
@@ -92,12 +97,16 @@ def _subgroups(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
     films = films.assign(age=ages.astype(object))
     subgroups = {}
     for column in ("source", "view", "sex", "age"):
-        names = films[column].value_counts().index[:_LARGEST_GROUPS]
-        if len(names) > 1:
-            order = list(_AGE_GROUPS.values()).index if column == "age" else str
+        cells, largest = films[column], films[column].value_counts().index[:_LARGEST_GROUPS]
+        cells = cells.where(cells.isin(largest) | cells.isna(), _OTHER).fillna(_UNKNOWN)
+        if len(present := set(cells)) > 1:
+            named = (
+                _AGE_GROUPS.values() if column == "age" else sorted(present - {_OTHER, _UNKNOWN})
+            )
             groups = [
-                {"name": name} | _group(films[films[column] == name], threshold)
-                for name in sorted(names, key=order)
+                {"name": name} | _group(films[cells == name], threshold)
+                for name in (*named, _OTHER, _UNKNOWN)
+                if name in present
             ]
             subgroups[column] = {"auc_alone": shortcut_auc(films, column), "groups": groups}
     return subgroups
@@ -117,7 +126,14 @@ def _rsna(films: pd.DataFrame) -> dict[str, Any] | None:
         mix = _CHALLENGE_NORMAL_SHARE * normal + (1 - _CHALLENGE_NORMAL_SHARE) * other
         return {"auc_normal": normal, "auc_not_normal": other, "auc_mix": mix}
 
-    return estimate(statistics, _patients(films))
+    sick, share = films.label.sum(), _CHALLENGE_NORMAL_SHARE
+    normal, other = (auc_variance(sick, kept.sum() - sick) for kept in with_negatives.values())
+    variances = {
+        "auc_normal": normal,
+        "auc_not_normal": other,
+        "auc_mix": lambda auc: share**2 * normal(auc) + (1 - share) ** 2 * other(auc),
+    }
+    return Bootstrap(statistics, variances, _patients(films)).estimates()
 
 
 def _curves(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, list[list[float]]]:

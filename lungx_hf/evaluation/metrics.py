@@ -4,12 +4,12 @@ A resample is a row of weights: how often each film was drawn. scikit-learn take
 time, which is too slow for a report's subgroups; a test holds these to its results.
 """
 
-from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-RESAMPLES = 1000
-_CELLS_AT_ONCE = 2_000_000
+from .intervals import Bootstrap, Estimate, Variance, auc_variance, share_variance
+
 CALIBRATION_BINS = 10
 
 
@@ -47,31 +47,26 @@ def point_metrics(
     return {name: None if np.isnan(row[0]) else float(row[0]) for name, row in metrics.items()}
 
 
-def resamples(patients: np.ndarray) -> Iterator[np.ndarray]:
-    """Blocks of bootstrap weights. A patient's films are drawn together, as they are alike."""
-    _, members = np.unique(patients, return_inverse=True)
-    count, rng = members.max() + 1, np.random.default_rng(0)
-    block = max(1, _CELLS_AT_ONCE // len(patients))
-    for start in range(0, RESAMPLES, block):
-        size = min(block, RESAMPLES - start)
-        drawn = rng.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
-        yield times[:, members].astype(float)
+def metric_variances(labels: np.ndarray, flagged: np.ndarray) -> dict[str, Variance]:
+    sick, well = labels.sum(), (1 - labels).sum()
+    return {
+        "accuracy": share_variance(len(labels)),
+        "precision": share_variance(flagged.sum()),
+        "recall": share_variance(sick),
+        "specificity": share_variance(well),
+        "f1": share_variance(sick + flagged.sum()),
+        "auc": auc_variance(sick, well),
+        "average_precision": auc_variance(sick, max(well, 1)),
+    }
 
 
-def estimate(
-    statistics: Callable[[np.ndarray], dict[str, np.ndarray]], patients: np.ndarray
-) -> dict[str, dict[str, float] | None]:
-    """Each statistic with its 95% percentile interval; None where it is undefined."""
-    blocks = [statistics(weights) for weights in resamples(patients)]
-    estimates: dict[str, dict[str, float] | None] = {}
-    for name, [value] in statistics(np.ones((1, len(patients)))).items():
-        if np.isnan(value):
-            estimates[name] = None
-            continue
-        low, high = np.nanpercentile(np.concatenate([block[name] for block in blocks]), [2.5, 97.5])
-        estimates[name] = {"value": float(value), "low": float(low), "high": float(high)}
-    return estimates
+def estimate_metrics(
+    labels: np.ndarray, scores: np.ndarray, threshold: float, patients: np.ndarray
+) -> dict[str, Estimate]:
+    statistics = partial(weighted_metrics, labels, scores, threshold)
+    return Bootstrap(
+        statistics, metric_variances(labels, scores >= threshold), patients
+    ).estimates()
 
 
 def calibration_bins(labels: np.ndarray, probabilities: np.ndarray) -> list[dict[str, float]]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ..inference.data_uris import data_uri
-from .metrics import RESAMPLES
 from .plots import plot_curves, plot_history
 from .templates import environment
 
@@ -15,7 +14,6 @@ def render_report(report: dict[str, Any], mistakes: list[dict[str, Any]]) -> str
         .render(
             **report,
             mistakes=mistakes,
-            resamples=RESAMPLES,
             curves=lambda results: _inline(plot_curves({r["model"]: r for r in results})),
             training_curves=lambda history: _inline(plot_history(history)),
         )

@@ -7,15 +7,16 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ..data.boxes import turn_boxes
-from ..data.cache import pixel_digest
+from ..data.cache import identify
 from ..data.preparation import merge_headers
 from ..data.schema import Collection, film_source
+from ..data.splits import CONTRADICTED, LEFT_OUT, contradicted
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction, as_record
 from ..modeling.errors import FilmError
-from ..modeling.film import Header
+from ..modeling.film import Header, Orientation
 
-_OUTCOME = ["status", "message", "probability", "logit", "peak", "correction", "digest", "turns"]
+_OUTCOME = ["status", "message", "probability", "logit", "peak", "correction", "digest", "hash"]
 
 
 def score_films(
@@ -25,13 +26,17 @@ def score_films(
     films = collection.films.select(rows).select_columns("film")
     outcomes = predictor.stream(films, lambda row: film_source(row["film"]), _describe, explanation)
     bar = tqdm(outcomes, predictor.name, len(rows), leave=False, unit="film", disable=None)
-    found = pd.DataFrame(bar, columns=[*_OUTCOME, *Header._fields])
+    found = pd.DataFrame(bar, columns=[*_OUTCOME, *Header._fields, *Orientation._fields])
     table = collection.table().iloc[rows].reset_index(drop=True).assign(row=rows)
     merge_headers(table, found)
     table["boxes"] = [
-        turn_boxes(boxes, int(turns)) if boxes is not None and status == "ok" else []
-        for boxes, turns, status in zip(table.boxes, table.turns, table.status, strict=True)
+        turn_boxes(film.boxes, film.mirrored, int(film.quarter_turns))
+        if film.boxes is not None and film.status == "ok"
+        else []
+        for film in table.itertuples()
     ]
+    table["message"] = table.message.astype(object)
+    table.loc[contradicted(table), ["status", "message"]] = LEFT_OUT, CONTRADICTED
     return table
 
 
@@ -39,9 +44,4 @@ def _describe(_: Any, outcome: Prediction | FilmError) -> dict[str, Any]:
     record = as_record("", outcome)
     if isinstance(outcome, FilmError):
         return record | {"message": outcome.cause}
-    film = outcome.film
-    return (
-        record
-        | film.header._asdict()
-        | {"logit": outcome.logit, "digest": pixel_digest(film.pixels), "turns": film.quarter_turns}
-    )
+    return record | identify(outcome.film) | {"logit": outcome.logit}

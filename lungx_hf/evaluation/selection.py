@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.cache import pixel_digest
-from ..data.schema import TEST, TRAIN, VALIDATION, Collection, film_source
+from ..data.schema import TEST, VALIDATION, Collection, film_source
+from ..data.seen import ROLES, SPLITS_FILE, TRAINED, TUNED, SeenFilms, read_splits
 from ..data.sources import OVERLAPS
 from ..inference.checkpoints import read_training
 from ..modeling.errors import FilmError, LungXError
 from ..modeling.reader import read_film
 
-SPLITS_FILE = "splits.csv"
 TEST_SPLIT = "the test split"
 _PROBES = 5
 
@@ -25,19 +25,15 @@ class Exposure:
     sources: set[str]
     pooled: bool
     splits: pd.DataFrame
+    seen: SeenFilms
 
     @classmethod
     def of(cls, folder: Path) -> "Exposure":
         training = read_training(folder)
-        splits = pd.DataFrame(columns=["name", "split", "digest"])
-        if (folder / SPLITS_FILE).is_file():
-            splits = pd.read_csv(folder / SPLITS_FILE, dtype=str, keep_default_na=False)
-            splits["name"] = splits.name.str.removeprefix("'")  # Guarded against spreadsheets.
         pooled = bool(training.get("recipe", {}).get("split_by_film"))
-        return cls(set(training.get("sources", [])), pooled, splits)
-
-    def trained_on(self, digests: pd.Series) -> pd.Series:
-        return digests.isin(self.splits.digest[self.splits.split == TRAIN])
+        return cls(
+            set(training.get("sources", [])), pooled, read_splits(folder), SeenFilms.of(folder)
+        )
 
     def own_splits(self, collection: Collection, table: pd.DataFrame) -> pd.Series | None:
         """Each film's split in the run, if the run used this collection, under any folder name."""
@@ -49,7 +45,11 @@ class Exposure:
         unique = self.splits.drop_duplicates("name", keep=False)
         return table.name.map(unique.set_index("name").split)
 
-    def flags(self, scored: pd.DataFrame) -> list[str]:
+    def count_seen(self, scored: pd.DataFrame) -> dict[str, int]:
+        roles = self.seen.roles(scored[scored.status == "ok"])
+        return {role: int((roles == role).sum()) for role in ROLES}
+
+    def flags(self, scored: pd.DataFrame, seen: dict[str, int]) -> list[str]:
         sources, flags = set(scored.source), []
         if shared := sorted(sources & self.sources):
             flags.append(
@@ -60,8 +60,14 @@ class Exposure:
                 "RSNA is part of NIH, and this checkpoint was trained on one of them: "
                 "it may have seen some of these very films."
             )
-        if seen := int(self.trained_on(scored.digest).sum()):
-            flags.append(f"{seen} of these very films were in its training.")
+        if seen[TRAINED]:
+            flags.append(
+                f"{seen[TRAINED]} of these very films were in its training, or in a parent's."
+            )
+        if seen[TUNED]:
+            flags.append(
+                f"{seen[TUNED]} of these very films served to choose or calibrate it, or a parent."
+            )
         return flags
 
 

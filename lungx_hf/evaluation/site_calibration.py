@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.collections import load_collection
+from ..data.labels import Labelling
 from ..data.schema import TEST, TRAIN
-from ..data.values import Labelling
+from ..data.seen import SPLITS_FILE, TRAINED, TUNED
 from ..inference.checkpoints import TRAINING_FILE, ModelName, read_training
 from ..inference.predictor import Predictor
 from ..inference.storage import new_folder, write_json
@@ -19,7 +20,7 @@ from ..modeling.errors import LungXError
 from ..modeling.operating_point import OperatingPoint
 from .calibration import calibrate
 from .scoring import score_films
-from .selection import SPLITS_FILE, Exposure
+from .selection import Exposure
 
 _FEWEST_FILMS = 20
 
@@ -35,7 +36,8 @@ def calibrate_for_site(
     """Save a new checkpoint whose probability assumes these films' share of pneumonia."""
     with new_folder(out) as staging:
         predictor = Predictor(model, film_check=film_check)
-        films, notes = _held_out_films(predictor, data, labelling)
+        exposure = Exposure.of(predictor.folder)
+        films, notes = _held_out_films(predictor, exposure, data, labelling)
         labels = films.label.to_numpy()
         _require_enough(labels, sensitivity, notes)
         classifier = load_classifier(predictor.folder)
@@ -43,8 +45,13 @@ def calibrate_for_site(
         point = calibrate(classifier, logits, labels, np.ones(len(films)), sensitivity, fitted_on)
         classifier.save_losslessly(staging)
         # The run's record still tells how these weights came about; its figures do not carry over.
-        if training := read_training(predictor.folder, predictor.engine.fingerprint):
-            write_json(staging / TRAINING_FILE, training | {"weights": point.weights})
+        if training := read_training(predictor.folder):
+            same = training.get("weights") == predictor.engine.fingerprint
+            write_json(
+                staging / TRAINING_FILE, training | {"weights": point.weights} if same else training
+            )
+        exposure.seen.own[TUNED] |= set(films.hash)
+        exposure.seen.write(staging)
         if (predictor.folder / SPLITS_FILE).is_file():
             shutil.copyfile(predictor.folder / SPLITS_FILE, staging / SPLITS_FILE)
         if predictor.engine.name == "onnx":
@@ -55,10 +62,10 @@ def calibrate_for_site(
 
 
 def _held_out_films(
-    predictor: Predictor, data: Sequence[str], labelling: Labelling | None
+    predictor: Predictor, exposure: Exposure, data: Sequence[str], labelling: Labelling | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Neither a test split, which must stay unseen, nor films that the model was trained on."""
-    exposure, parts, notes = Exposure.of(predictor.folder), [], []
+    parts, notes = [], []
     for source in data:
         collection = load_collection(source, labelling)
         table = collection.table()
@@ -74,7 +81,10 @@ def _held_out_films(
         raise LungXError("; ".join(["no film is left to calibrate on", *notes]))
     films = pd.concat(parts, ignore_index=True)
     notes += [f"Left out {f.name}: {f.message}" for f in films[films.status != "ok"].itertuples()]
-    return films[(films.status == "ok") & ~exposure.trained_on(films.digest)], notes
+    trained_on = exposure.seen.roles(films) == TRAINED
+    if trained_on.any():
+        notes.append(f"{trained_on.sum()} films that the model was trained on are left out")
+    return films[(films.status == "ok") & ~trained_on], notes
 
 
 def _require_enough(labels: np.ndarray, sensitivity: float, notes: list[str]) -> None:

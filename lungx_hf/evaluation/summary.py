@@ -2,6 +2,8 @@
 
 from typing import Any
 
+Estimate = dict[str, float] | None
+
 TOGETHER = "test sets together"
 METRIC_TITLES = {
     "accuracy": "Accuracy",
@@ -13,8 +15,6 @@ METRIC_TITLES = {
     "average_precision": "Average precision",
 }
 _SHARES = {"accuracy", "precision", "recall", "specificity", "share"}
-
-Estimate = dict[str, float] | None
 
 
 def value(estimate: Estimate, metric: str) -> str:
@@ -32,7 +32,7 @@ def with_interval(estimate: Estimate, metric: str) -> str:
 
 
 def summary_lines(report: dict[str, Any]) -> list[str]:
-    lines = []
+    lines = [f"Note: {note}" for each in report["collections"] for note in each["notes"]]
     for result in report["results"]:
         counts = result["counts"]
         lines.append(

@@ -47,7 +47,17 @@ def write_space(models: Sequence[str], folder: Path) -> None:
 
 
 def _pinned_requirements() -> list[str]:
+    """Spaces installs Gradio with extras beside these, so what Gradio needs is left unpinned."""
     needed = [line for line in metadata.requires("lungx-hf") or [] if "extra ==" not in line]
-    names = [re.split(r"[^\w.-]", line)[0] for line in needed]
+    gradios = {_package(line) for line in metadata.requires("gradio") or []}
     # A local suffix such as +cpu names a build that PyPI does not have.
-    return [f"{name}=={metadata.version(name).partition('+')[0]}\n" for name in names]
+    return [
+        f"{line}\n"
+        if (name := _package(line)) in gradios
+        else f"{name}=={metadata.version(name).partition('+')[0]}\n"
+        for line in needed
+    ]
+
+
+def _package(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")

@@ -1,13 +1,14 @@
 """Sending a folder to the Hub in one commit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
 from ..inference.storage import new_folder
@@ -16,7 +17,11 @@ from ..modeling.errors import LungXError
 # Files of an earlier push that would shadow new weights, or describe old ones.
 _REPLACED = (
     "model*.safetensors*", "onnx/*", "plots/*", "evaluation.json", "training.json",
-    "lungx_hf/*", "models/*",
+    "seen-public.json", "lungx_hf/*", "models/*",
+)  # fmt: skip
+_RECORDS = (
+    "config.json", "preprocessor_config.json", "training.json", "evaluation.json",
+    "seen-public.json", "onnx/manifest.json",
 )  # fmt: skip
 _REFUSALS = {
     401: "the Hub did not accept your token; run `hf auth login`",
@@ -24,16 +29,12 @@ _REFUSALS = {
 }
 
 
-def publish(
-    write: Callable[[Path], None], repo_id: str, repo_type: str, public: bool, dry_run: Path | None
-) -> str:
-    """Have `write` fill a folder, then upload it or leave it at `dry_run`. Says what was done."""
-    if dry_run:
-        _check_name(repo_id)
-        with new_folder(dry_run) as folder:
-            write(folder)
-        return f"Wrote what would be uploaded to {dry_run}. Nothing was sent."
-    return f"Published {upload(write, repo_id, repo_type, private=not public).repo_url}"
+def rehearse(write: Callable[[Path], None], repo_id: str, folder: Path) -> str:
+    """Have `write` fill `folder` with what would go up. Says what was done."""
+    _check_name(repo_id)
+    with new_folder(folder) as staging:
+        write(staging)
+    return f"Wrote what would be uploaded to {folder}. Nothing was sent."
 
 
 def check_login(repo_id: str, token: str | bool | None = None) -> None:
@@ -62,9 +63,7 @@ def upload(
             repo_id = api.create_repo(
                 repo_id, private=private, repo_type=repo_type, space_sdk=sdk, exist_ok=True
             ).repo_id
-            present = api.list_repo_files(
-                repo_id, repo_type=repo_type, revision=commit.get("revision")
-            )
+            present = _files_on_branch(api, repo_id, repo_type, commit.get("revision"))
             operations: list[Any] = [CommitOperationAdd(*file) for file in sorted(files.items())]
             operations += [
                 CommitOperationDelete(path)
@@ -73,6 +72,29 @@ def upload(
             ]
             commit["commit_message"] = commit.get("commit_message") or f"Publish the {repo_type}"
             return api.create_commit(repo_id, operations, repo_type=repo_type, **commit)
+
+
+def fetch_records(
+    repo_id: str, folder: Path, token: str | bool | None = None, revision: str | None = None
+) -> None:
+    """Copy a model repository's JSON files into `folder`, if the repository exists."""
+    check_login(repo_id, token)
+    api = HfApi(token=token)
+    with _explained(repo_id), suppress(RepositoryNotFoundError):
+        full_id = repo_id if "/" in repo_id else f"{api.whoami()['name']}/{repo_id}"
+        if revision and not api.revision_exists(full_id, revision):
+            revision = None  # The branch will start from main.
+        for name in api.list_repo_files(full_id, revision=revision):
+            if name in _RECORDS:
+                api.hf_hub_download(full_id, name, revision=revision, local_dir=folder)
+
+
+def _files_on_branch(api: HfApi, repo_id: str, repo_type: str, branch: str | None) -> list[str]:
+    try:
+        return api.list_repo_files(repo_id, repo_type=repo_type, revision=branch)
+    except RevisionNotFoundError:
+        api.create_branch(repo_id, branch=str(branch), repo_type=repo_type, exist_ok=True)
+        return api.list_repo_files(repo_id, repo_type=repo_type, revision=branch)
 
 
 def _check_name(repo_id: str) -> None:

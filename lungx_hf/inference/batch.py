@@ -2,23 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, TextIO
+from threading import Lock
+from typing import Any
+from uuid import uuid4
 
 from ..modeling.errors import FilmError, NotAPicture
 from .folders import is_hidden, walk
 from .predictor import Predictor
-from .results import FIELDS, Prediction, as_record
-from .storage import SafeCsv
+from .results import Prediction, as_record
 
 OVERLAY_SUFFIX = ".overlay.png"
 _LONGEST_NAME = 230  # Bytes; file systems allow 255 with the suffix.
-CSV_FIELDS = [
-    name for field in FIELDS for name in (["peak_x", "peak_y"] if field == "peak" else [field])
-]
+_naming = Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,15 +61,6 @@ def tally(outcomes: Counter[str]) -> str:
     return ", ".join(f"{number} {kind}" for kind, number in outcomes.most_common()) or "No files"
 
 
-class RecordCsv(SafeCsv):
-    def __init__(self, file: TextIO) -> None:
-        super().__init__(file, CSV_FIELDS)
-
-    def write(self, row: Mapping[str, Any]) -> None:
-        x, y = row["peak"] or (None, None)
-        super().write({**row, "peak_x": x, "peak_y": y})
-
-
 def _source(item: Input) -> str:
     name = Path(item.path).name
     if item.folder and is_hidden(name):
@@ -86,11 +76,25 @@ def _save_overlay(prediction: Prediction, folder: Path, item: Input) -> None:
     inside = path.relative_to(item.folder) if item.folder else Path(path.name)
     (folder / inside).parent.mkdir(parents=True, exist_ok=True)
     name = os.fsencode(inside.name)[-_LONGEST_NAME:].decode(errors="ignore")
-    for number in count(1):
-        stem = name + (f"-{number}" if number > 1 else "")
-        try:
-            with (folder / inside.with_name(stem + OVERLAY_SUFFIX)).open("xb") as file:
-                prediction.overlay().save(file, "PNG", compress_level=1)
-            return
-        except FileExistsError:
-            continue
+    partial = (folder / inside).with_name(f".{uuid4().hex}.partial")
+    try:
+        prediction.overlay().save(partial, "PNG", compress_level=1)
+        for number in count(1):
+            stem = name + (f"-{number}" if number > 1 else "")
+            if _take_name(partial, partial.with_name(stem + OVERLAY_SUFFIX)):
+                return
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _take_name(whole: Path, name: Path) -> bool:
+    try:
+        name.hardlink_to(whole)  # Unlike a rename, this fails where the name is taken.
+    except FileExistsError:
+        return False
+    except OSError:  # Memory sticks and some shares have no links.
+        with _naming:
+            if name.exists():
+                return False
+            whole.rename(name)
+    return True

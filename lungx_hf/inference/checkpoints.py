@@ -11,6 +11,8 @@ from safetensors import safe_open
 
 from ..modeling.errors import LungXError
 from ..modeling.film_check import FOLDER
+from ..modeling.operating_point import still_holds
+from ..modeling.stored_format import PROCESSOR_FILE, check_format, with_preprocessing
 from .storage import read_json
 
 PACKAGED = Path(__file__).parent.parent / "checkpoints"
@@ -66,12 +68,16 @@ def by_unique_name(named: Iterable[tuple[str, Named]]) -> dict[str, Named]:
 
 
 def classifier_config(folder: Path) -> dict[str, Any]:
-    config = read_json(folder / "config.json")
+    config = read_record(folder / "config.json")
+    for name in (TRAINING_FILE, EVALUATION_FILE):
+        read_record(folder / name)  # A newer one tells of a newer checkpoint.
     if config.get("model_type") not in _MODEL_TYPES:
         raise LungXError(
             f"{folder} holds a model of type {config.get('model_type')!r}, "
             f"not a LungX classifier ({', '.join(_MODEL_TYPES)})"
         )
+    if config.get("operating_point"):
+        config["operating_point"] = _with_preprocessing(config["operating_point"], folder)
     return config
 
 
@@ -82,17 +88,28 @@ def weight_files(folder: Path) -> list[Path]:
 
 def read_training(folder: Path, weights: str | None = None) -> dict[str, Any]:
     """The public record of the run behind a checkpoint. Given `weights`, only if it made them."""
-    return _read_record(folder / TRAINING_FILE, weights)
+    record = read_record(folder / TRAINING_FILE)
+    return record if weights in (None, record.get("weights")) else {}
 
 
 def read_evaluation(folder: Path, weights: str) -> dict[str, Any]:
-    """The figures stored with a checkpoint; empty unless they were measured on these weights."""
-    return _read_record(folder / EVALUATION_FILE, weights)
+    """The figures stored with a checkpoint; empty unless they were measured on it as it is."""
+    if not (record := read_record(folder / EVALUATION_FILE)):
+        return {}
+    record = _with_preprocessing(record, folder)
+    return record if still_holds(record, read_record(folder / "config.json"), weights) else {}
 
 
-def _read_record(path: Path, weights: str | None) -> dict[str, Any]:
+def read_record(path: Path) -> dict[str, Any]:
+    """A stored JSON file in a format that this release knows; empty if there is none."""
     record = read_json(path) if path.is_file() else {}
-    return record if weights in (None, record.get("weights")) else {}
+    check_format(record, path)
+    return record
+
+
+def _with_preprocessing(measured: dict[str, Any], folder: Path) -> dict[str, Any]:
+    processor = read_record(folder / PROCESSOR_FILE) or read_record(folder / "config.json")
+    return with_preprocessing(measured, processor)
 
 
 def count_parameters(folder: Path) -> int:

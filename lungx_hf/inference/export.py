@@ -10,7 +10,7 @@ from onnxscript import ir, optimizer
 
 from ..modeling.modeling_base import FilmNetwork
 from .onnx_engine import GRAPH_FILE, MANIFEST_FILE, source_digest
-from .storage import write_json
+from .storage import replacing, write_json
 
 
 class _Outputs(torch.nn.Module):
@@ -38,9 +38,8 @@ def export_onnx(model: FilmNetwork, folder: Path, borrow_weights: bool = False) 
     for part in (exported, graph, *graph.all_nodes()):
         part.metadata_props.clear()  # They hold local paths.
     path = folder / GRAPH_FILE
-    path.parent.mkdir(exist_ok=True)
-    path.unlink(missing_ok=True)  # In the Hub's cache it is a link to a shared blob.
-    ir.save(exported, path)
+    with replacing(path) as new:
+        ir.save(exported, new)
     manifest = {"source": source_digest(folder), "weights": model.fingerprint()}
     write_json(folder / MANIFEST_FILE, manifest | {"borrowed": borrowed})
     return path

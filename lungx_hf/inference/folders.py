@@ -9,13 +9,18 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises at links that point at each other."""
+    return Path(os.path.realpath(path))
+
+
 def walk(folder: Path, avoid: Collection[Path] = (), hidden: bool = False) -> Iterator[Path]:
     """Every file below `folder`, in order, following each linked folder once.
 
     Hidden folders are never entered, and hidden files are listed only on request. A folder that
     cannot be listed is yielded itself, so that it is reported and not lost.
     """
-    seen = {path.resolve() for path in avoid}
+    seen = {_real(path) for path in avoid}
     avoided = {path.name for path in seen}
 
     def visit(current: Path) -> Iterator[Path]:
@@ -26,8 +31,8 @@ def walk(folder: Path, avoid: Collection[Path] = (), hidden: bool = False) -> It
             return
         for entry in entries:
             path = current / entry.name
-            if not entry.is_dir():
-                written = entry.name in avoided and path.resolve() in seen
+            if not (path.is_dir() if entry.is_symlink() else entry.is_dir()):
+                written = entry.name in avoided and _real(path) in seen
                 if not written and (hidden or not is_hidden(entry.name)):
                     yield path
             elif not is_hidden(entry.name) and path.resolve() not in seen:

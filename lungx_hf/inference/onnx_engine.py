@@ -1,7 +1,6 @@
 """Running a checkpoint's ONNX export, which needs no torch."""
 
 import hashlib
-import os
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -10,17 +9,13 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import load_file
 
+from ..modeling.cores import usable_cores
 from ..modeling.film_check import FOLDER, FilmCheck
 from .checkpoints import checkpoint, weight_files
 from .storage import read_json
 
 GRAPH_FILE = "onnx/model.onnx"
 MANIFEST_FILE = "onnx/manifest.json"
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def source_digest(folder: Path) -> str:

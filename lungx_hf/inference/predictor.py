@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from ..modeling.cores import usable_cores
 from ..modeling.errors import FilmError, LungXError, UnreadableFilm
 from ..modeling.film import Film
 from ..modeling.film_check import admit
 from ..modeling.operating_point import OperatingPoint
 from ..modeling.preprocessing import Preprocessing
-from ..modeling.reader import read_film
 from .checkpoints import ModelName, checkpoint, classifier_config, display_name
 from .explanations import GRAD_CAM, to_heat
-from .onnx_engine import OnnxEngine, current_manifest, packaged_film_check, usable_cores
+from .onnx_engine import OnnxEngine, current_manifest, packaged_film_check
 from .results import Prediction
 
 if TYPE_CHECKING:
@@ -69,9 +69,7 @@ class Predictor:
                 f"{self.name} has no current ONNX export for the CPU: see lungx export"
             )
         self.engine = OnnxEngine(self.folder, manifest) if manifest else self.torch_engine
-        self.operating_point = OperatingPoint.for_weights(
-            self.config.get("operating_point"), self.engine.fingerprint
-        )
+        self.operating_point = OperatingPoint.of(self.config, self.engine.fingerprint)
 
     @property
     def torch_engine(self) -> "TorchEngine":
@@ -86,7 +84,7 @@ class Predictor:
         """Score a path, bytes, file object, Pillow image or array, or raise a `FilmError`."""
         [outcome] = self._score([self._admit(film, _itself)], self._choose(explanation), True)
         if isinstance(outcome, FilmError):
-            raise outcome
+            raise type(outcome)(outcome.cause, outcome.name)  # Else it and this frame form a cycle.
         return outcome
 
     def score_many(
@@ -151,9 +149,9 @@ class Predictor:
 
     def _admit(self, item: Item, source: Callable[[Item], Any]) -> Film | FilmError:
         try:
-            return admit([read_film(source(item))], self._film_check)[0]
+            return admit([source(item)], self._film_check)[0]
         except FilmError as error:
-            return error
+            return error.with_traceback(None)
 
     def _prediction(
         self, film: Film, explanation: str, logits: np.ndarray, raw: np.ndarray

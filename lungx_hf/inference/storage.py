@@ -3,14 +3,13 @@
 import csv
 import json
 import math
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 from ..modeling.errors import LungXError
+from ..modeling.staging import STAGING_PREFIX, replacing_files
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -20,30 +19,50 @@ def read_json(path: Path) -> dict[str, Any]:
         raise LungXError(f"{path} is damaged: {error}") from None
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then replaces `path`: all or nothing, even under a kill."""
+    with replacing_files(path.parent) as staging:
+        yield staging / path.name
+
+
 def write_json(path: Path, content: Any) -> None:
-    """All or nothing, even if the process is killed."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    partial.replace(path)
+    with replacing(path) as new:
+        new.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def lock_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
+
+
+@contextmanager
+def only_writer(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    try:
+        held = FileLock(lock_file(path)).acquire(blocking=False)
+    except Timeout:
+        raise LungXError(f"another process is writing {path}: choose another name") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes no open file, and its lock does so itself.
+                lock_file(path).unlink()
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, whose content appears at `path` only once it is whole."""
-    if path.is_file() or any(path.glob("*")):
+    if path.is_file() or any(not p.name.startswith(STAGING_PREFIX) for p in path.glob("*")):
         raise LungXError(f"{path} exists and is not an empty folder: choose another")
-    path.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".lungx-", dir=path.absolute().parent) as staging:
-        yield Path(staging)
-        path.mkdir(exist_ok=True)
-        move_into(path, Path(staging))
-
-
-def move_into(folder: Path, staging: Path) -> None:
-    """A config goes last, so that half a checkpoint is never taken for a whole one."""
-    for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == "config.json"):
-        shutil.rmtree(folder / entry.name, ignore_errors=True)
-        shutil.move(entry, folder / entry.name)
+    existed = path.exists()
+    try:
+        with replacing_files(path) as staging:
+            yield staging
+    finally:
+        if not existed and path.exists() and not any(path.iterdir()):
+            path.rmdir()
 
 
 class SafeCsv:
@@ -65,7 +84,7 @@ def open_csv(path: Path) -> TextIO:
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], fields: Sequence[str]) -> None:
-    with open_csv(path) as file:
+    with replacing(path) as new, open_csv(new) as file:
         table = SafeCsv(file, fields)
         for row in rows:
             table.write(row)

@@ -5,6 +5,7 @@ import numpy as np
 _SAMPLES = 128  # Points tested along each line.
 _STRAY = 2  # Samples ignored at each end of a line's range: dust, ringing, a thin marker.
 _TOLERANCE = 0.03  # Spread of a uniform line, as a share of the film's range.
+_FAR_BELOW = 0.3  # What is this much darker than the film is a label, and is passed over.
 _MINOR = 0.25  # Content this much shorter than the film, and apart from it, is a caption.
 _PASSES = 5
 
@@ -27,6 +28,12 @@ def find_interior(pixels: np.ndarray) -> tuple[Span, Span]:
     return rows, columns
 
 
+def middle(interior: tuple[Span, Span]) -> tuple[slice, slice]:
+    """The central half of the rows and columns: lungs and heart, and neither air nor captions."""
+    rows, columns = (slice(a + (b - a) // 4, b - (b - a) // 4) for a, b in interior)
+    return rows, columns
+
+
 def _points(span: Span) -> np.ndarray:
     return np.linspace(span[0], span[1] - 1, _SAMPLES).round().astype(np.intp)
 
@@ -38,7 +45,12 @@ def _content(samples: np.ndarray, current: Span) -> Span:
     # Deciles, so that burnt-in text far brighter than the film does not set the range.
     lows, highs = np.sort(low[slice(*current)]), np.sort(high[slice(*current)])
     decile = len(lows) // 10
-    varied = high - low > _TOLERANCE * (highs[-1 - decile] - lows[decile])
+    black, span = lows[decile], highs[-1 - decile] - lows[decile]
+    if (labelled := np.flatnonzero(low < black - _FAR_BELOW * span)).size:
+        label_ends = (samples[labelled] < black - _FAR_BELOW * span).sum(1)
+        low = low.copy()
+        low[labelled] = samples[labelled, np.minimum(label_ends + _STRAY, _SAMPLES - 1)]
+    varied = high - low > _TOLERANCE * span
     edges = np.flatnonzero(np.diff(varied, prepend=False, append=False))
     if not len(edges):
         return current

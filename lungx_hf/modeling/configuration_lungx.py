@@ -7,6 +7,7 @@ from transformers import PreTrainedConfig
 
 from .film_check import CLASS_NAMES
 from .operating_point import POSITIVE
+from .stored_format import FORMAT, check_format
 
 
 class FilmConfig(PreTrainedConfig):
@@ -15,6 +16,10 @@ class FilmConfig(PreTrainedConfig):
     image_size: int = 224
     crop_fraction: float = 1.0
     standardize: bool = True
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_format(kwargs, "the checkpoint's config.json")
+        super().__post_init__(**kwargs | {"format": FORMAT})
 
 
 class ClassifierConfig(FilmConfig):

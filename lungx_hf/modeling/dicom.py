@@ -1,94 +1,135 @@
-"""Decoding of DICOM files through the standard's greyscale pipeline (PS3.3, C.11)."""
+"""Decoding of DICOM files into what a viewer shows."""
 
 import hashlib
 import re
-from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 
+from .containers import RAW_DEFLATE, inflate
 from .dicom_codecs import plugin_for
-from .errors import NotAPicture, UnreadableFilm, needs_packages
-from .film import Header
-from .pixels import check_extent
+from .dicom_greyscale import brightness
+from .dicom_shutters import hidden_pixels
+from .dicom_values import word
+from .errors import NotAPicture, RefusedFilm, UnreadableFilm, needs_packages
+from .film import Header, Orientation
+from .limits import Allowance
+from .streams import check_stream
 
 try:
     import pydicom
-    from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
+    from pydicom import uid
+    from pydicom.encaps import get_frame
+    from pydicom.filereader import read_dataset, read_preamble
+    from pydicom.pixels import apply_color_lut, pixel_array
 except ImportError:
     raise needs_packages("DICOM", "pydicom imagecodecs") from None
 
 _PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _YEARS_PER_UNIT = {"": 1.0, "Y": 1.0, "M": 1 / 12, "W": 7 / 365, "D": 1 / 365}
+_JPEG_FAMILIES = {
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *uid.JPEG2000TransferSyntaxes,
+}
+# The patient's directions along a row and down a column -> what makes them left and feet.
+_ORIENTATIONS = {
+    directions: Orientation(mirrored, turns)
+    for mirrored, turned in ((False, "LF HL RH FR"), (True, "RF FL LH HR"))
+    for turns, directions in zip((0, 1, 2, 3), turned.split(), strict=True)
+}
 
 
-def decode_dicom(data: bytes) -> tuple[np.ndarray, Header]:
-    """Samples as a viewer shows them (bones are bright), and the few fields that are kept."""
-    dataset = pydicom.dcmread(BytesIO(data), force=True)
+def decode_dicom(data: bytes, allowance: Allowance) -> tuple[np.ndarray, Header, Orientation]:
+    """The samples, the few fields that are kept, and what the header says puts them upright."""
+    dataset = _parse(data, allowance)
     if not any(element in dataset for element in _PIXEL_ELEMENTS):
         raise _missing_pixels(dataset)
-    check_extent(dataset.Rows, dataset.Columns, int(dataset.get("NumberOfFrames") or 1))
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        dataset.file_meta.TransferSyntaxUID = (
-            pydicom.uid.ImplicitVRLittleEndian
-            if dataset.original_encoding[0]
-            else pydicom.uid.ExplicitVRLittleEndian
+    if _is_raw(dataset):
+        raise RefusedFilm(
+            "it is a raw detector image (FOR PROCESSING), which looks nothing like a film: "
+            "export the study's image FOR PRESENTATION"
         )
-    plugin = plugin_for(dataset.file_meta.TransferSyntaxUID, dataset.SamplesPerPixel)
-    stored = pixel_array(dataset, index=0, decoding_plugin=plugin)
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        stored = apply_color_lut(stored, dataset)
-    return (_display(stored, dataset) if stored.ndim == 2 else stored), _header(dataset)
+    samples = _stored_values(dataset, allowance)
+    hidden = hidden_pixels(samples, dataset)
+    if word(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
+        allowance.claim(24 * samples.size)
+        samples = apply_color_lut(samples, dataset)
+    elif samples.ndim == 2:
+        samples = brightness(samples, dataset, hidden)
+    if hidden is not None:
+        # Black, whatever shade the header asks for: a bright surround would set the contrast.
+        samples[hidden] = samples[~hidden].min()
+    return samples, _header(dataset), _orientation(dataset)
+
+
+def _parse(data: bytes, allowance: Allowance) -> Any:
+    """pydicom would inflate a deflated file whole, however large that is."""
+    file, meta = BytesIO(data), None
+    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:4096]:
+        read_preamble(file, force=True)
+        meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta and meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        dataset = read_dataset(BytesIO(inflate(file.read(), RAW_DEFLATE, allowance)), False, True)
+        dataset.file_meta = pydicom.FileMetaDataset(meta)
+        return dataset
+    dataset = pydicom.dcmread(BytesIO(data), force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        implicit = dataset.original_encoding[0]
+        syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def _kind(dataset: Any) -> str:
+    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+    return getattr(kind, "name", "")
 
 
 def _missing_pixels(dataset: Any) -> UnreadableFilm:
-    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
-    if not kind or "Rows" in dataset or "Image Storage" in kind.name:
+    if not (kind := _kind(dataset)) or "Rows" in dataset or "Image Storage" in kind:
         return UnreadableFilm("the DICOM file is cut off or damaged: its pixels are missing")
-    return NotAPicture(f"it is a DICOM object without pixels ({kind.name})")
+    return NotAPicture(f"it is a DICOM object without pixels ({kind})")
 
 
-def _display(stored: np.ndarray, dataset: Any) -> np.ndarray:
-    if stored.dtype.kind == "f" or stored.dtype.itemsize > 2:
-        return _brightness(stored, dataset)
-    # Mapping each stored value once is many times quicker than mapping each pixel.
-    values = np.arange(int(stored.min()), int(stored.max()) + 1)
-    shown = _brightness(values, dataset)
-    steps = np.diff(shown)
-    if len(steps) and steps[0] and (steps == steps[0]).all():
-        return stored if steps[0] > 0 else ~stored  # Of a straight line only the direction counts.
-    table = np.zeros(2**16, np.float32)
-    table[values] = shown
-    return table.take(stored, mode="wrap")
+def _is_raw(dataset: Any) -> bool:
+    return "PROCESSING" in (word(dataset, "PresentationIntentType") or _kind(dataset).upper())
 
 
-def _brightness(stored: np.ndarray, dataset: Any) -> np.ndarray:
-    for keyword in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction"):
-        if keyword in dataset and dataset[keyword].is_empty:
-            del dataset[keyword]
-    shown = apply_modality_lut(stored, dataset)
-    if dataset.get("VOILUTSequence"):
-        shown = np.rint(shown).astype(np.int64)  # Indices into a table.
-    # Exports carry windows of no width, or wholly off the data. Such a window says nothing.
-    with suppress(ValueError), np.errstate(over="ignore"):
-        windowed = apply_voi_lut(shown, dataset)
-        if windowed.min() != windowed.max():
-            shown = windowed
-    # MONOCHROME1 and INVERSE state one fact twice, so together they invert once.
-    inverted = (
-        dataset.PhotometricInterpretation == "MONOCHROME1"
-        or dataset.get("PresentationLUTShape") == "INVERSE"
+def _stored_values(dataset: Any, allowance: Allowance) -> np.ndarray:
+    syntax, channels = dataset.file_meta.TransferSyntaxUID, dataset.SamplesPerPixel
+    # The file, pydicom's copy and the array; OpenJPEG's own integers; the shown film and a mask.
+    sample_bytes = 3 * -(-dataset.BitsAllocated // 8) + 4 * (syntax in uid.JPEG2000TransferSyntaxes)
+    pixel_bytes = sample_bytes + 6 if channels == 1 else channels * (sample_bytes + 8)
+    frames = int(dataset.get("NumberOfFrames") or 1)
+    allowance.claim_picture(dataset.Rows, dataset.Columns, pixel_bytes, frames)
+    if syntax in _JPEG_FAMILIES:
+        stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
+        check_stream(stream, dataset.Rows, dataset.Columns, allowance)
+    options: dict[str, Any] = {"index": 0, "decoding_plugin": plugin_for(syntax, channels)}
+    # Old files may keep their bits at the top of each word, where pydicom would cut them off.
+    bits, top = dataset.get("BitsStored") or 0, (dataset.get("HighBit") or 0) + 1
+    if 0 < bits < top <= dataset.BitsAllocated and syntax not in _JPEG_FAMILIES:
+        words = pixel_array(dataset, bits_stored=top, **options)
+        return words >> (top - bits) if np.ptp(words.astype(np.int32)) >= 2**bits else words
+    return pixel_array(dataset, **options)
+
+
+def _orientation(dataset: Any) -> Orientation:
+    """Each direction's first letter is its main one (PS3.3 C.7.6.1.1.1)."""
+    directions = "".join(
+        letters[0] for letters in re.findall(r"\w+", word(dataset, "PatientOrientation"))
     )
-    return shown.astype(np.float32) * (-1 if inverted else 1)
+    return _ORIENTATIONS.get(directions, Orientation())
 
 
 def _header(dataset: Any) -> Header:
     patient = str(dataset.get("PatientID") or "").strip()
-    age = re.fullmatch(r"(\d+)([DWMY]?)", str(dataset.get("PatientAge") or "").strip())
+    age = re.fullmatch(r"(\d+)([DWMY]?)", word(dataset, "PatientAge"))
     return Header(
-        view=str(dataset.get("ViewPosition") or "").strip().upper() or None,
-        sex=str(dataset.get("PatientSex") or "").strip().upper() or None,
+        view=word(dataset, "ViewPosition") or None,
+        sex=word(dataset, "PatientSex") or None,
         age=int(age[1]) * _YEARS_PER_UNIT[age[2]] if age else None,
         patient=hashlib.sha256(patient.encode()).hexdigest()[:16] if patient else None,
     )

@@ -22,6 +22,16 @@ class Header(NamedTuple):
     patient: str | None = None
 
 
+class Orientation(NamedTuple):
+    """What puts a stored picture upright: a mirroring, then anticlockwise quarter turns."""
+
+    mirrored: bool = False
+    quarter_turns: int = 0
+
+    def apply(self, picture: np.ndarray) -> np.ndarray:
+        return np.rot90(picture[:, ::-1] if self.mirrored else picture, self.quarter_turns)
+
+
 class Region(NamedTuple):
     """A rectangle, as fractions of the whole picture."""
 
@@ -38,8 +48,11 @@ class Film:
     pixels: np.ndarray
     name: str | None = None
     header: Header = field(default_factory=Header)
-    quarter_turns: int = 0
+    orientation: Orientation = field(default_factory=Orientation)
     inverted: bool = False
+    sides_unsure: bool = False  # A turned picture looks the same as one that is also mirrored.
+    false_colour: bool = False
+    jpeg_coarseness: float = 0
     _reduced: dict[tuple[int, int], Image.Image] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -64,13 +77,21 @@ class Film:
     @property
     def correction(self) -> str | None:
         steps = ["inverted (it was a negative)"] if self.inverted else []
-        steps += [_TURNS[self.quarter_turns]] if self.quarter_turns else []
-        return " and ".join(steps) or None
+        mirrored, turns = self.orientation
+        steps += ["mirrored (as its header says)"] if mirrored else []
+        steps += [_TURNS[turns]] if turns else []
+        doubt = "; left and right are unsure" if self.sides_unsure else ""
+        return " and ".join(steps) + doubt if steps else None
 
     def corrected(self, quarter_turns: int, invert: bool) -> "Film":
         pixels = np.rot90(self.pixels, quarter_turns)
         pixels = np.ascontiguousarray(1 - pixels if invert else pixels)
-        return replace(self, pixels=pixels, quarter_turns=quarter_turns, inverted=invert)
+        mirrored, turned = self.orientation
+        orientation = Orientation(mirrored, (turned + quarter_turns) % 4)
+        unsure = quarter_turns > 0
+        return replace(
+            self, pixels=pixels, orientation=orientation, inverted=invert, sides_unsure=unsure
+        )
 
     def resized(self, side: int) -> np.ndarray:
         """The interior as a square, still in floating point.

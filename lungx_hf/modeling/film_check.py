@@ -1,13 +1,15 @@
 """The film check: refuse what is not a frontal chest film, and put a misplaced one right."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .errors import RefusedFilm
+from .errors import FilmError, RefusedFilm
 from .film import Film
-from .preprocessing import Preprocessing, check_exposure
+from .preprocessing import Preprocessing
+from .quality import why_clipped, why_spoilt
+from .reader import read_film
 
 FOLDER = "film-check"
 # The network's classes: each pose (anticlockwise quarter turns, negative), then anything else.
@@ -33,29 +35,51 @@ class FilmCheck:
         self._preprocessing = Preprocessing.from_config(config)
         self._refusal_threshold = config["refusal_threshold"]
 
-    def __call__(self, films: list[Film]) -> list[Film]:
+    def __call__(self, films: list[Film]) -> list[Film | FilmError]:
         logits = self._network(np.stack([self._preprocessing(film) for film in films]))
         verdicts = decide(logits, self._refusal_threshold)
         return [_apply(film, verdict) for film, verdict in zip(films, verdicts, strict=True)]
 
 
-def _apply(film: Film, verdict: int) -> Film:
-    if film.header.view in _SIDE_VIEWS:
-        raise RefusedFilm("it is not a frontal chest film: its header says side view", film.name)
-    if verdict == OTHER:
-        check_exposure(film)  # The more helpful cause, where it applies.
-        raise RefusedFilm(
-            "it does not look like a frontal chest film "
-            "(side views, CT, other body parts, documents and photos are not scored)",
-            film.name,
-        )
+def _apply(film: Film, verdict: int) -> Film | FilmError:
+    if cause := _why_refused(film, verdict):
+        return RefusedFilm(cause, film.name)
     turns, negative = POSES[verdict]
     return film.corrected(-turns % 4, negative) if turns or negative else film
 
 
-def admit(films: list[Film], check: FilmCheck | None) -> list[Film]:
-    """The films as a model may see them, or a `FilmError` for the first that it may not."""
-    films = check(films) if check else films
-    for film in films:
-        check_exposure(film)
-    return films
+def _why_refused(film: Film, verdict: int) -> str | None:
+    if film.header.view in _SIDE_VIEWS:
+        return "it is not a frontal chest film: its header says side view"
+    if film.false_colour:
+        return (
+            "it does not look like a frontal chest film: it is a colour photo, or a film in false "
+            "colours (export that in grey)"
+        )
+    if verdict != OTHER:
+        return why_spoilt(film)
+    return why_clipped(film) or (
+        "it does not look like a frontal chest film "
+        "(side views, CT, other body parts, documents and photos are not scored)"
+    )
+
+
+def admit(sources: Sequence[Any], check: FilmCheck | None) -> list[Film | FilmError]:
+    """Each source as the film that a model may see, or as the reason why none may."""
+    outcomes = [_read(source) for source in sources]
+    if check and (films := [film for film in outcomes if isinstance(film, Film)]):
+        checked = iter(check(films))
+        outcomes = [next(checked) if isinstance(each, Film) else each for each in outcomes]
+    return [
+        RefusedFilm(cause, each.name)
+        if isinstance(each, Film) and (cause := why_clipped(each))
+        else each
+        for each in outcomes
+    ]
+
+
+def _read(source: Any) -> Film | FilmError:
+    try:
+        return read_film(source)
+    except FilmError as error:
+        return error.with_traceback(None)

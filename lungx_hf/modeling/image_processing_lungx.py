@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from transformers import BaseImageProcessor, BatchFeature
 
+from .errors import FilmError
 from .film_check import admit
 from .preprocessing import Preprocessing
-from .reader import read_film
 
 
 class LungXImageProcessor(BaseImageProcessor):
@@ -30,8 +30,12 @@ class LungXImageProcessor(BaseImageProcessor):
     def preprocess(self, images: Any, return_tensors: str | None = None) -> BatchFeature:
         several = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
         preprocessing = Preprocessing.from_config(vars(self))
-        films = (read_film(image) for image in (images if several else [images]))
-        pixels = [preprocessing(*admit([film], check=None)) for film in films]
+        pixels = []
+        for image in images if several else [images]:
+            [film] = admit([image], check=None)
+            if isinstance(film, FilmError):
+                raise film
+            pixels.append(preprocessing(film))
         return BatchFeature({"pixel_values": np.stack(pixels)}, tensor_type=return_tensors)
 
 

@@ -1,17 +1,22 @@
 """What every network of the project shares: safe loading and half-precision saving."""
 
 import os
+import re
+from pathlib import Path
 from typing import Any, Self
 
 import torch
+from safetensors import SafetensorError
 from torch import nn
 from transformers import PreTrainedModel
 
 from .errors import LungXError
 from .operating_point import fingerprint
+from .staging import replacing_files
 
 _LOCATION_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 _SHARD_SIZE = "45MB"
+_WEIGHT_FILE = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 
 
 class FilmNetwork(PreTrainedModel):
@@ -76,8 +81,24 @@ class FilmNetwork(PreTrainedModel):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         weights = kwargs.pop("state_dict", None) or self.state_dict()
         # safetensors takes no channels-last tensors.
-        packed = {name: values.contiguous() for name, values in weights.items()}
-        super().save_pretrained(save_directory, state_dict=packed, **kwargs)
+        kwargs["state_dict"] = {name: values.contiguous() for name, values in weights.items()}
+        if not self.should_save_on_this_rank(kwargs.get("is_main_process", True)):
+            super().save_pretrained(save_directory, **kwargs)
+            return
+        folder = Path(save_directory)
+        with replacing_files(folder) as staging:
+            self.save_companions(staging)
+            try:
+                super().save_pretrained(staging, **kwargs)
+            except SafetensorError as error:
+                raise OSError(f"the weights could not be written to {folder}: {error}") from error
+            written = {path.name for path in staging.iterdir()}
+        for path in folder.glob("model*.safetensors*"):  # Weights that were sharded otherwise.
+            if path.name not in written and _WEIGHT_FILE.fullmatch(path.name):
+                path.unlink()
+
+    def save_companions(self, folder: Path) -> None:
+        """Write whatever belongs beside the config and the weights."""
 
     def _half_weights(self) -> dict[str, torch.Tensor]:
         def fits(values: torch.Tensor) -> bool:

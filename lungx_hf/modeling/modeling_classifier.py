@@ -1,11 +1,12 @@
 """The interface of every pneumonia classifier: one calibrated logit, and its maps."""
 
+import json
 import math
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, cached_file
 
 from .film_check import FOLDER
 from .image_processing_lungx import LungXImageProcessor
@@ -21,7 +22,7 @@ from .modeling_base import FilmNetwork
 from .modeling_film_check import FILES, find_film_check
 from .operating_point import OperatingPoint
 from .pipeline_lungx import LungXPipeline
-from .preprocessing import Preprocessing
+from .stored_format import PROCESSOR_FILE, preprocessing_of, with_preprocessing
 
 EVIDENCE_BIAS = -3.0  # Most cells of most films are clear.
 _PUSH_OPTIONS = ("private", "token", "commit_message", "create_pr")
@@ -115,9 +116,47 @@ class PneumoniaClassifier(FilmNetwork):
         encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
         return encoding
 
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(*args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if (point := model.config.operating_point) and "preprocessing" not in point:
+            options = model.location_options | {"_raise_exceptions_for_missing_entries": False}
+            path = cached_file(model.name_or_path, PROCESSOR_FILE, **options)
+            processor = json.loads(Path(path).read_bytes()) if path else vars(model.config)
+            model.config.operating_point = with_preprocessing(point, processor)
+        return loaded
+
     def operating_point(self, weights: dict[str, Tensor] | None = None) -> OperatingPoint:
-        """The stored threshold and figures, unless the weights have changed since."""
-        return OperatingPoint.for_weights(self.config.operating_point, self.fingerprint(weights))
+        """The stored threshold and figures, unless weights or preprocessing have changed."""
+        config, fingerprint = vars(self.config), self.fingerprint(weights)
+        point = OperatingPoint.of(config, fingerprint)
+        if not point.measured and self.dtype == torch.bfloat16 and (stored := self._unrounded()):
+            point = OperatingPoint.of(config, stored)
+        return replace(point, weights=fingerprint) if point.measured else point
+
+    def _unrounded(self) -> str | None:
+        """The fingerprint of the weights that this model came from, if it has only rounded them."""
+        if not (self.config.operating_point and self.name_or_path):
+            return None
+        try:
+            options = self.location_options | {"dtype": torch.float32}
+            stored = type(self).from_pretrained(self.name_or_path, **options)
+        except OSError:
+            return None
+        ours = self.state_dict()
+        same = all(
+            name in ours and torch.equal(values.to(ours[name]), ours[name])
+            for name, values in stored.state_dict().items()
+        )
+        return stored.fingerprint() if same else None
+
+    def save_companions(self, folder: Path) -> None:
+        LungXImageProcessor(**preprocessing_of(vars(self.config))).save_pretrained(folder)
+        source = find_film_check(self)
+        (folder / FOLDER).mkdir()
+        for name in FILES:
+            shutil.copyfile(source / name, folder / FOLDER / name)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Write a whole checkpoint: weights, processor, pipeline, film check and their code."""
@@ -125,14 +164,6 @@ class PneumoniaClassifier(FilmNetwork):
         point = self.operating_point(kwargs.get("state_dict"))
         self.config.operating_point = asdict(point) if point.measured else None
         self.config.custom_pipelines = {"image-classification": LungXPipeline.registration()}
-        if self.should_save_on_this_rank(kwargs.get("is_main_process", True)):
-            preprocessing = Preprocessing.from_config(self.config.to_dict())
-            LungXImageProcessor(**asdict(preprocessing)).save_pretrained(save_directory)
-            source, target = find_film_check(self), Path(save_directory) / FOLDER
-            target.mkdir(exist_ok=True)
-            if not target.samefile(source):
-                for name in FILES:
-                    shutil.copyfile(source / name, target / name)
         super().save_pretrained(save_directory, **kwargs)
         if push:
             options = {key: kwargs[key] for key in _PUSH_OPTIONS if key in kwargs}

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .stored_format import preprocessing_of
+
 POSITIVE, NEGATIVE = "PNEUMONIA", "NO_PNEUMONIA"
 
 
@@ -19,6 +21,11 @@ def fingerprint(weights: Iterable[tuple[str, np.ndarray]]) -> str:
                 half = np.ascontiguousarray(values, dtype=np.float16)
                 digests.append(name + hashlib.sha256(half.data).hexdigest())
     return hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
+
+
+def still_holds(measured: Mapping[str, Any], config: Mapping[str, Any], weights: str) -> bool:
+    same_input = measured.get("preprocessing") == preprocessing_of(config)
+    return same_input and measured.get("weights") == weights
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,13 @@ class OperatingPoint:
     specificity: float | None = None
     fitted_on: str | None = None
     weights: str | None = None
+    preprocessing: dict[str, Any] | None = None
 
     @classmethod
-    def for_weights(cls, stored: Mapping[str, Any] | None, weights: str) -> "OperatingPoint":
-        return cls(**stored) if stored and stored.get("weights") == weights else cls()
+    def of(cls, config: Mapping[str, Any], weights: str) -> "OperatingPoint":
+        """The config's own, if it was measured with these weights and this preprocessing."""
+        stored = config.get("operating_point") or {}
+        return cls(**stored) if still_holds(stored, config, weights) else cls()
 
     @property
     def measured(self) -> bool:

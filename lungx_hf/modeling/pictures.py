@@ -1,18 +1,26 @@
 """Decoding of picture files: PNG, JPEG, TIFF and the like, at their full bit depth."""
 
 from io import BytesIO
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from .errors import NotAPicture, UnreadableFilm, needs_packages
-from .pixels import MAX_PIXELS, check_extent
+from .containers import HEAD, is_heif, why_no_film
+from .errors import UnreadableFilm, needs_packages
+from .limits import TOO_MANY_PIXELS, Allowance
+from .streams import check_stream
 
 # Pillow knows more formats, but some of those start other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM", "AVIF")
 _PNG, _JPEG = b"\x89PNG", b"\xff\xd8\xff"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L", "I;16N"}
+# Peak memory for each byte of the decoded samples. Some codecs keep whole planes of their own.
+_COPIES, _CODEC_COPIES = 4, {"JPEG2000": 10, "WEBP": 7, "AVIF": 7, "HEIF": 7}
+_MOST_PAGES = 100
+_PREVIEW_AREA = 0.8  # A page under this share of the largest is a preview of it.
 # EXIF orientation -> (transpose, row step, column step)
 _ORIENTATIONS = {
     2: (False, 1, -1),
@@ -25,29 +33,35 @@ _ORIENTATIONS = {
 }
 
 
-def decode_picture(data: bytes) -> np.ndarray:
+def decode_picture(data: bytes, allowance: Allowance) -> np.ndarray:
     try:
         image = Image.open(BytesIO(data), formats=_FORMATS)
     except Image.DecompressionBombError:
-        raise UnreadableFilm(f"it is past the limit of {MAX_PIXELS // 10**6} megapixels") from None
+        raise UnreadableFilm(f"it is {TOO_MANY_PIXELS}") from None
     except UnidentifiedImageError:
         if data.startswith(_TIFF):
-            return _decode_deep_tiff(data)
+            return _decode_tiff(data, allowance)
+        if is_heif(data):
+            return _decode_heif(data, allowance)
         if data.startswith((_PNG, _JPEG)):
             raise UnreadableFilm("the file is damaged or cut off in its header") from None
-        raise NotAPicture("it is not a DICOM, PNG, JPEG, TIFF or other picture file") from None
-    tags = getattr(image, "tag_v2", {})
-    if max(tags.get(ExifTags.Base.BitsPerSample, [8])) > 8:
-        return _decode_deep_tiff(data)
-    check_extent(image.height, image.width, _count_frames(image))
-    if image.format == "PNG" and data[24] == 16 and image.mode in ("LA", "RGB", "RGBA"):
+        raise why_no_film(data[:HEAD]) from None
+    if image.format == "TIFF" and not _is_simple_tiff(image):
+        return _decode_tiff(data, allowance)
+    # A phone's JPEG may carry previews, which are not frames.
+    frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    deep_colour = image.format == "PNG" and data[24] == 16 and image.mode in ("LA", "RGB", "RGBA")
+    allowance.claim_picture(image.height, image.width, _pixel_bytes(image), frames)
+    if image.format == "JPEG2000":
+        check_stream(data, image.height, image.width, allowance)
+    if deep_colour:
         return _decode_deep_png(data, image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image_samples(image)
+    return image_samples(image, allowance)
 
 
-def image_samples(image: Image.Image) -> np.ndarray:
+def image_samples(image: Image.Image, allowance: Allowance) -> np.ndarray:
     """A Pillow image's samples, upright. `convert("RGB")` would clip a 16-bit film to white."""
-    check_extent(image.height, image.width)
+    allowance.claim_picture(image.height, image.width, _pixel_bytes(image))
     image.load()  # Pillow turns a TIFF upright as it loads, and then drops the tag.
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
@@ -56,16 +70,10 @@ def image_samples(image: Image.Image) -> np.ndarray:
     return np.asarray(image)
 
 
-def _count_frames(image: Image.Image) -> int:
-    """A phone's JPEG and a scanner's TIFF may carry previews, which are not frames."""
-    frames = getattr(image, "n_frames", 1)
-    if frames == 1 or image.format == "MPO":
-        return 1
-    size = image.size
-    image.seek(1)
-    has_previews = image.size != size
-    image.seek(0)
-    return 1 if has_previews else frames
+def _pixel_bytes(image: Image.Image) -> int:
+    sample_bytes = {"1": 1, "L": 1, "RGB": 3, "P": 3}.get(image.mode, 2 if ";" in image.mode else 4)
+    progressive = 2 * bool(image.info.get("progressive"))
+    return sample_bytes * (_CODEC_COPIES.get(image.format or "", _COPIES) + progressive)
 
 
 def _decode_deep_png(data: bytes, orientation: int) -> np.ndarray:
@@ -77,23 +85,74 @@ def _decode_deep_png(data: bytes, orientation: int) -> np.ndarray:
     return _turn_upright(png_decode(data), orientation)
 
 
-def _decode_deep_tiff(data: bytes) -> np.ndarray:
+def _decode_heif(data: bytes, allowance: Allowance) -> np.ndarray:
+    try:
+        from pi_heif import open_heif
+    except ImportError:
+        raise needs_packages("HEIC", "pi-heif") from None
+    heif = open_heif(BytesIO(data), convert_hdr_to_8bit=False)
+    (width, height), depth = heif.size, -(-heif.info["bit_depth"] // 8)
+    allowance.claim_picture(height, width, 3 * depth * _CODEC_COPIES["HEIF"], len(heif))
+    return np.array(heif)[:, :width]
+
+
+def _is_simple_tiff(image: Any) -> bool:
+    """One page of 8 bits or fewer, in strips: Pillow reads that rightly."""
+    tags = image.tag_v2
+    deep = max(tags.get(ExifTags.Base.BitsPerSample, [8])) > 8
+    elaborate = ExifTags.Base.SubIFDs in tags or ExifTags.Base.TileWidth in tags
+    return not (deep or elaborate or image.is_animated)
+
+
+def _decode_tiff(data: bytes, allowance: Allowance) -> np.ndarray:
     try:
         import tifffile
     except ImportError:
-        raise needs_packages("a TIFF of over 8 bits", "tifffile imagecodecs") from None
+        raise needs_packages("this TIFF", "tifffile imagecodecs") from None
     with tifffile.TiffFile(BytesIO(data)) as tiff:
-        page = tiff.pages.first
-        frames = sum(other.shape == page.shape for other in tiff.pages)
-        check_extent(page.imagelength, page.imagewidth, frames * page.imagedepth)
+        page, frames = _main_page(tiff)
         if page.samplesperpixel > 4:
             raise UnreadableFilm(f"it has {page.samplesperpixel} channels, and a film at most 4")
+        colours = tifffile.PHOTOMETRIC
+        pixel_bytes = max(8, 3 * page.samplesperpixel * page.dtype.itemsize)
+        allowance.claim_picture(page.imagelength, page.imagewidth, pixel_bytes, frames)
+        allowance.claim(page.tilelength * page.tilewidth * page.tiledepth * pixel_bytes)
+        _check_segments(page, data, allowance)
+        if page.photometric in (colours.PALETTE, colours.SEPARATED, colours.CIELAB):
+            image = Image.open(BytesIO(data), formats=["TIFF"])
+            image.seek(page.index)
+            return image_samples(image, allowance)
         samples = page.asarray()
         if page.axes.startswith("S"):
             samples = np.moveaxis(samples, 0, -1)
-        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-            samples = -samples.astype(np.float32)
+        if page.photometric == colours.MINISWHITE:
+            samples = -samples if samples.dtype.kind == "f" else ~samples
         return _turn_upright(samples, page.tags.valueof("Orientation", 1))
+
+
+def _main_page(tiff: Any) -> tuple[Any, int]:
+    """The largest page, and the number of frames. Scanners put previews before and after it."""
+    pages = list(islice(tiff.pages, _MOST_PAGES))
+    pages += [inner for page in pages for inner in islice(page.pages or (), _MOST_PAGES)]
+    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
+    areas = [page.imagelength * page.imagewidth for page in pages]
+    main = pages[areas.index(max(areas))]
+    return main, main.imagedepth * sum(area > _PREVIEW_AREA * max(areas) for area in areas)
+
+
+def _check_segments(page: Any, data: bytes, allowance: Allowance) -> None:
+    """A segment in a picture codec has a size of its own. The others are cut to the page's."""
+    codec = getattr(page.compression, "name", str(page.compression))
+    if "JPEG" in codec and "JPEGX" not in codec:
+        height = max(page.imagelength, page.tilelength, page.rowsperstrip)
+        for start, length in zip(page.dataoffsets, page.databytecounts, strict=True):
+            segment = data[start : start + length]
+            if segment:
+                check_stream(segment, height, max(page.imagewidth, page.tilewidth), allowance)
+    elif not any(
+        name in codec for name in ("NONE", "LZW", "DEFLATE", "PACKBITS", "ZSTD", "LZMA", "CCITT")
+    ):
+        raise UnreadableFilm(f"it is a TIFF compressed with {codec}: save it with LZW or Deflate")
 
 
 def _turn_upright(samples: np.ndarray, orientation: int) -> np.ndarray:

@@ -2,27 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import Pipeline
 
+from .errors import FilmError
+from .film import Film
 from .film_check import FilmCheck, admit
 from .modeling_film_check import FilmCheckModel, find_film_check
 from .operating_point import NEGATIVE, POSITIVE
 from .preprocessing import Preprocessing
-from .reader import read_film
 
 Answer = list[dict[str, Any]]
+_KEEP_GOING = "keep_going=True keeps the other films' answers"
 
 
 class LungXPipeline(Pipeline):
     """Returns both labels, the one that the stored threshold chooses first.
 
-    A refused or unreadable film raises a `ValueError` that names it. `film_check=False` skips the
-    check, and `return_evidence=True` adds the evidence map to the PNEUMONIA entry.
+    A refused or unreadable film raises a `ValueError` that names it and its place in a list. With
+    `keep_going=True` that error stands in its place instead. `film_check=False` skips the check,
+    and `return_evidence=True` adds the evidence map to the PNEUMONIA entry.
     """
 
     _load_processor = False
@@ -48,24 +51,41 @@ class LungXPipeline(Pipeline):
         return network.to(self.device).as_film_check()
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], ...]:
-        steps = (("film_check",), (), ("top_k", "return_evidence"))
+        steps = (("film_check", "keep_going"), (), ("top_k", "return_evidence"))
         return tuple({key: options[key] for key in keys if key in options} for keys in steps)
 
-    def run_single(self, source: Any, *options: dict[str, Any]) -> Answer:
-        return next(self.get_iterator([source], 0, 1, *options))
+    def run_single(self, source: Any, *options: dict[str, Any]) -> Answer | FilmError:
+        return next(self._answers([source], 1, *options, numbered=False))
 
     def get_iterator(
         self, sources: Iterable[Any], num_workers: int, batch_size: int, *options: dict[str, Any]
-    ) -> Iterator[Answer]:
-        """Every step takes a whole batch, so the film check runs batched too."""
-        preprocess_options, _, postprocess_options = options
-        remaining = iter(sources)
-        while batch := list(islice(remaining, batch_size)):
-            outputs = self.forward(self.preprocess(batch, **preprocess_options))
-            yield from self.postprocess(outputs, **postprocess_options)
+    ) -> Iterator[Answer | FilmError]:
+        return self._answers(sources, batch_size, *options, numbered=True)
 
-    def preprocess(self, sources: list[Any], film_check: bool = True) -> dict[str, Any]:
-        films = admit([read_film(s) for s in sources], self.film_check if film_check else None)
+    def _answers(
+        self, sources: Iterable[Any], batch_size: int, *options: dict[str, Any], numbered: bool
+    ) -> Iterator[Answer | FilmError]:
+        """Every step takes a whole batch, so the film check runs batched too."""
+        reading, _, answering = options
+        check = self.film_check if reading.get("film_check", True) else None
+        remaining, places = iter(sources), count()
+        while batch := list(islice(remaining, batch_size)):
+            outcomes = admit(batch, check)
+            answers: Iterator[Answer] = iter(())
+            if films := [film for film in outcomes if isinstance(film, Film)]:
+                answers = self.postprocess(self.forward(self.preprocess(films)), **answering)
+            for outcome, place in zip(outcomes, places, strict=False):
+                if isinstance(outcome, Film):
+                    yield next(answers)
+                elif reading.get("keep_going"):
+                    yield outcome
+                elif numbered:
+                    name = ", ".join(filter(None, [f"the film at index {place}", outcome.name]))
+                    raise type(outcome)(f"{outcome.cause}; {_KEEP_GOING}", name)
+                else:
+                    raise outcome
+
+    def preprocess(self, films: list[Film]) -> dict[str, Any]:
         pixels = np.stack([self.preprocessing(film) for film in films])
         return {"pixel_values": torch.from_numpy(pixels), "films": films}
 

@@ -1,28 +1,20 @@
 """From decoded samples of any depth and layout to one grey plane between 0 and 1."""
 
+import math
+from itertools import product
+
 import numpy as np
 
-from .errors import RefusedFilm, UnreadableFilm
+from .errors import UnreadableFilm
+from .limits import check_extent
 
-MAX_PIXELS = 100_000_000
-MIN_SIDE = 48
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# No detector has more pixels than the first figure, so a larger scan is averaged down.
+_KEPT_WHOLE, _SHRUNK = 25e6, 12e6
 
 
-def check_extent(height: int, width: int, frames: int = 1) -> None:
-    """Judge a picture by its header, before any memory is spent on decoding it."""
-    if frames > 1:
-        raise RefusedFilm(f"it holds {frames} frames, and a chest film is one")
-    if height * width > MAX_PIXELS:
-        raise UnreadableFilm(
-            f"{width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels"
-        )
-    if min(height, width) < MIN_SIDE:
-        raise RefusedFilm(f"{width} x {height} pixels is too small to be a chest film")
-
-
-def to_grey(samples: np.ndarray) -> np.ndarray:
-    """Float32 brightness stretched to 0..1, so that bit depth and scale no longer matter."""
+def as_picture(samples: np.ndarray) -> np.ndarray:
+    """Height x width, with any channels last."""
     if samples.dtype.kind not in "buif":
         raise UnreadableFilm(f"an array of {samples.dtype} is no picture")
     if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:
@@ -33,8 +25,14 @@ def to_grey(samples: np.ndarray) -> np.ndarray:
             "expected height x width, with at most 4 channels"
         )
     check_extent(*samples.shape[:2])
+    return samples
+
+
+def to_grey(picture: np.ndarray) -> np.ndarray:
+    """Float32 brightness stretched to 0..1, so that bit depth and scale no longer matter."""
     with np.errstate(all="ignore"):  # Overflow and NaN are reported below.
-        grey = _merge_channels(samples) if samples.ndim == 3 else samples
+        picture = _shrink(picture)
+        grey = _merge_channels(picture) if picture.ndim == 3 else picture
         darkest, brightest = np.float32(grey.min()), np.float32(grey.max())
         span = brightest - darkest
     if not np.isfinite(span):
@@ -44,6 +42,18 @@ def to_grey(samples: np.ndarray) -> np.ndarray:
     stretched = np.subtract(grey, darkest, dtype=np.float32, order="C")
     stretched /= span
     return stretched
+
+
+def _shrink(picture: np.ndarray) -> np.ndarray:
+    height, width = picture.shape[:2]
+    if height * width <= _KEPT_WHOLE:
+        return picture
+    factor = math.ceil(math.sqrt(height * width / _SHRUNK))
+    rows, columns = height // factor, width // factor
+    total = np.zeros((rows, columns, *picture.shape[2:]), np.float32)
+    for top, left in product(range(factor), repeat=2):
+        total += picture[top::factor, left::factor][:rows, :columns]
+    return total
 
 
 def _merge_channels(samples: np.ndarray) -> np.ndarray:

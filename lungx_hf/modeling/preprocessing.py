@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .errors import RefusedFilm
 from .film import Film, Region
 
 _CLIPPED_SHARE = 0.005
@@ -19,17 +18,6 @@ def display_window(pixels: np.ndarray) -> tuple[float, float]:
     ignored = int(len(ordered) * _CLIPPED_SHARE)
     black, white = float(ordered[ignored]), float(ordered[-1 - ignored])
     return black, max(white, black + 1e-6)
-
-
-def check_exposure(film: Film) -> None:
-    """Catch a film that a conversion to 8 bits has clipped; no model can read it."""
-    whole, interior = ((pixels[::4, ::4] == 1).mean() for pixels in (film.pixels, film.interior))
-    if interior > 0.5 or (whole > 0.7 and interior > 0.2) or whole > 0.99:
-        raise RefusedFilm(
-            "it is mostly pure white, so not a usable chest film: a document, or a 16-bit film "
-            "clipped to white by a conversion to RGB (pass the original file instead)",
-            film.name,
-        )
 
 
 @dataclass(frozen=True)

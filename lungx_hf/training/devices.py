@@ -7,18 +7,24 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
-from ..inference.onnx_engine import usable_cores
+from ..modeling.cores import usable_cores
 from ..modeling.errors import LungXError
 from .cpu import has_native_bfloat16, keep_freed_memory, run_muon_in_float32
 from .recipe import Recipe
 
 # Films are decoded before the processes meet, and one machine may take hours longer than another.
 _MEETING_TIMEOUT = timedelta(hours=24)
+_GPU_LOADERS = 4
 
 
 def is_main_process() -> bool:
     """Known from the launcher, before the process group exists."""
     return int(os.environ.get("RANK", 0)) == 0
+
+
+def loader_workers(device: torch.device) -> int:
+    """On a CPU they would only take cores from the network."""
+    return 0 if device.type == "cpu" else min(_GPU_LOADERS, usable_cores())
 
 
 def check_batch_size(recipe: Recipe) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,14 +17,14 @@ from tqdm.auto import tqdm
 from ..data.preparation import PreparedFilms
 from ..data.sampling import Draws, Films, balancing_weights
 from ..data.schema import TRAIN, VALIDATION
-from ..modeling.errors import LungXError
 from ..modeling.modeling_base import FilmNetwork
+from .batch_norm import ENOUGH_FILMS, FEWEST_FILMS, statistics_of_the_step
+from .collapse import check_finite
 from .cpu import speed_up_backward
+from .devices import loader_workers
 from .models import build_optimizer, freeze
 from .objectives import Batch, Metrics, Objective
 from .run_folder import RunFolder
-
-_GPU_LOADERS = 4
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Loop:
         self.accelerator, self.objective = accelerator, objective
         self.films, self.folder = films, folder
         self.recipe = recipe = objective.recipe
-        per_epoch = recipe.films_per_epoch or len(films.rows(TRAIN))
+        per_epoch = recipe.films_per_epoch or films.training_films
         self.epoch_steps = -(-per_epoch // recipe.batch_size)
         self.steps = min(recipe.epochs * self.epoch_steps, recipe.max_steps or 2**62)
 
@@ -116,7 +116,7 @@ class Loop:
 
     def _loader(self, dataset: Dataset[Any]) -> DataLoader[Batch]:
         shares = self.recipe.gradient_accumulation * self.accelerator.num_processes
-        workers = 0 if self.accelerator.device.type == "cpu" else _GPU_LOADERS
+        workers = loader_workers(self.accelerator.device)
         loader = DataLoader(dataset, self.recipe.batch_size // shares, num_workers=workers)
         return self.accelerator.prepare_data_loader(loader)
 
@@ -125,18 +125,9 @@ class Loop:
         self.wrapped.train()
         for module in self.frozen:
             module.training = False
-        total, parts = torch.zeros((), device=accelerator.device), recipe.gradient_accumulation
-        for part in range(parts):
-            batch = next(batches)
-            # Seeded by position, so that resuming needs no generator's state.
-            position = [recipe.seed, progress.step, part, accelerator.process_index]
-            torch.manual_seed(np.random.SeedSequence(position).generate_state(1)[0])
-            with accelerator.no_sync(self.wrapped) if part < parts - 1 else nullcontext():
-                loss, logits, labels = self.objective.train_step(self.wrapped, batch)
-                accelerator.backward(loss / parts)
-            total += loss.detach() / parts
-            outputs = accelerator.gather([logits.detach(), labels])
-            progress.epoch_outputs.append([values.cpu() for values in outputs])
+        parts = [next(batches) for _ in range(recipe.gradient_accumulation)]
+        with self._batch_norm_for(parts):
+            total = sum(self._add_gradients(batch, part) for part, batch in enumerate(parts))
         if recipe.clip_norm:
             accelerator.clip_grad_norm_(self.model.parameters(), recipe.clip_norm)
         self.optimizer.step()
@@ -146,14 +137,44 @@ class Loop:
             self.average.update(self.model, progress.step)
         if progress.step < self.steps:
             self.scheduler.step()
-        return total.item()
+        return total
+
+    def _batch_norm_for(self, parts: list[Batch]) -> AbstractContextManager[None]:
+        at_once = len(parts[0]["row"])
+        if at_once >= min(FEWEST_FILMS, self.recipe.batch_size):
+            return nullcontext()
+        gathered = self.accelerator.gather(parts)
+        whole = {
+            key: torch.cat([part[key] for part in gathered])[:ENOUGH_FILMS] for key in parts[0]
+        }
+        self._seed(len(parts), 0)  # The same on every process.
+        return statistics_of_the_step(
+            self.model, lambda: self.objective.train_step(self.model, whole)
+        )
+
+    def _add_gradients(self, batch: Batch, part: int) -> float:
+        """Returns this part's share of the step's loss."""
+        accelerator, parts = self.accelerator, self.recipe.gradient_accumulation
+        self._seed(part, accelerator.process_index)
+        with accelerator.no_sync(self.wrapped) if part < parts - 1 else nullcontext():
+            loss, logits, labels = self.objective.train_step(self.wrapped, batch)
+            accelerator.backward(loss / parts)
+        outputs = [values.cpu() for values in accelerator.gather([logits.detach(), labels])]
+        self.progress.epoch_outputs.append(outputs)
+        if not accelerator.scaler:  # A scaler expects overflows, and skips those steps.
+            check_finite(outputs[0].numpy())
+        return loss.item() / parts
+
+    def _seed(self, part: int, process: int) -> None:
+        """By position in the run, so that resuming needs no generator's state."""
+        position = [self.recipe.seed, self.progress.step, part, process]
+        torch.manual_seed(np.random.SeedSequence(position).generate_state(1)[0])
 
     def _end_epoch(self) -> str:
         progress = self.progress
         candidate = self.average.module if self.average else self.model
         logits, labels = self.validate(candidate)
-        if not np.isfinite(logits).all():
-            raise LungXError("training diverged: start a new run with a lower --learning-rate")
+        check_finite(logits)
         validation = self.objective.metrics(logits, labels)
         train = self.objective.metrics(*_join(progress.epoch_outputs))
         progress.epoch_outputs.clear()

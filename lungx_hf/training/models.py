@@ -38,17 +38,29 @@ def build_model(recipe: Recipe) -> FilmNetwork:
         start = load_classifier(checkpoint(recipe.start_from))
         start.calibration.copy_(torch.tensor([1.0, 0.0]))
         return start
-    model_class = _ARCHITECTURES[recipe.architecture]
-    settings = _check_settings(model_class.config_class, recipe.model)
-    if recipe.architecture in ("lungx", "qcsa"):
-        settings["evidence_head"] = recipe.evidence_weight > 0
+    config = configure_model(recipe)
     try:
-        model = model_class.for_training(model_class.config_class(**settings))
+        model = _ARCHITECTURES[recipe.architecture].for_training(config)
         with torch.no_grad():
             model.eval()(torch.zeros(1, 3, model.config.image_size, model.config.image_size))
     except (ArithmeticError, AssertionError, OSError, RuntimeError, ValueError) as error:
         raise LungXError(f"the recipe's model {recipe.model} cannot be built: {error}") from error
     return model
+
+
+def configure_model(recipe: Recipe) -> Any:
+    config_class = _ARCHITECTURES[recipe.architecture].config_class
+    settings = _check_settings(config_class, recipe.model)
+    if recipe.architecture in ("lungx", "qcsa"):
+        settings["evidence_head"] = recipe.evidence_weight > 0
+    return config_class(**settings)
+
+
+def model_from_config(config: dict[str, Any]) -> FilmNetwork:
+    """A network for stored weights. Nothing is downloaded."""
+    classes = {each.config_class.model_type: each for each in _ARCHITECTURES.values()}
+    model_class = classes[config["model_type"]]
+    return model_class(model_class.config_class.from_dict(config))
 
 
 def _check_settings(config_class: Any, settings: dict[str, Any]) -> dict[str, Any]:

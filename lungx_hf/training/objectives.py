@@ -41,8 +41,9 @@ class Objective(ABC):
     def metrics(self, logits: np.ndarray, labels: np.ndarray) -> Metrics:
         """At least `loss`, and whatever the recipe selects by."""
 
-    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> None:  # noqa: B027
-        """Fit anything that is stored with the best weights."""
+    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> np.ndarray:
+        """Fit anything that is stored with the best weights. Returns the logits after that."""
+        return logits
 
 
 def model_input(squares: Tensor, preprocessing: Preprocessing) -> Tensor:
@@ -93,8 +94,10 @@ class Pneumonia(Objective):
         loss = float(np.mean(np.logaddexp(0, logits) - labels * logits))
         return {"loss": loss} | point_metrics(labels, expit(logits.astype(float)), 0.5)
 
-    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> None:
+    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> np.ndarray:
         weights = balancing_weights(validation, self.recipe.balance_sources)
         fitted_on = f"{len(validation):,} validation films"
         labels = validation.label.to_numpy()
         calibrate(model, logits, labels, weights, self.recipe.target_sensitivity, fitted_on)
+        scale, shift = model.calibration.tolist()
+        return scale * logits + shift

@@ -23,6 +23,7 @@ from ..inference.checkpoints import display_name
 from ..modeling.errors import LungXError
 
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
+_Layer = tuple[str | None, dict[str, Any]]  # A shipped recipe's name, or None, and the fields.
 
 
 class Recipe(DataPlan):
@@ -67,6 +68,10 @@ class Recipe(DataPlan):
     other_pictures: str | None = None
     leave_out: str | None = None
 
+    # The shipped recipe that it goes back to, and the dotted fields that only that one set.
+    _base: str | None = None
+    _inherited: frozenset[str] = frozenset()
+
     @model_validator(mode="before")
     @classmethod
     def _spell_out(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +88,26 @@ class Recipe(DataPlan):
                 fields[name] = [str(word).strip() for word in words]
         return fields
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self.model_dump() == other.model_dump()
+
+    @property
+    def base(self) -> str | None:
+        return self._base
+
+    def check_resumes(self, stored: "Recipe", base: str | None) -> None:
+        """Refuse what the user has asked for differently. A shipped recipe may have changed."""
+        if base and self.base and base != self.base:
+            raise LungXError(f"the run was started with another recipe: {base}, not {self.base}")
+        was, now = _flatten(stored.model_dump()), _flatten(self.model_dump())
+        for name in _flatten(self.model_dump(exclude_unset=True)):
+            chosen = name not in self._inherited or name in ("architecture", "start_from")
+            if chosen and name in was and was[name] != now[name]:
+                raise LungXError(
+                    f"the run was started with another recipe: {name} was {was[name]!r}, "
+                    f"and is now {now[name]!r}"
+                )
+
     def public(self) -> dict[str, Any]:
         """The recipe without local paths, for a checkpoint that may be published."""
         fields = self.model_dump(mode="json")
@@ -97,13 +122,22 @@ def recipe_names() -> list[str]:
 
 def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A shipped name or a YAML file. An override's key may be dotted, as `model.depth`."""
-    fields = _read(name, Path(), ())
-    for key, value in (overrides or {}).items():
-        for part in reversed(key.split(".")[1:]):
+    layers = _read(name, Path(), ())
+    for key, value in sorted((overrides or {}).items(), key=lambda flag: flag[0] != "architecture"):
+        for part in reversed(key.split(".")):
             value = {part: value}
-        fields = _merge(fields, {key.split(".")[0]: value})
+        layers.append((None, value))
+    fields: dict[str, Any] = {}
+    for _, layer in layers:
+        if layer.get("architecture", fields.get("architecture")) != fields.get("architecture"):
+            fields.pop("model", None)  # Those settings belong to the other architecture.
+        fields = _merge(fields, layer)
+    own = {name for shipped, layer in layers if not shipped for name in _flatten(layer)}
     try:
-        return Recipe(**fields)
+        recipe = Recipe(**fields)
+        recipe._base = next((shipped for shipped, _ in reversed(layers) if shipped), None)
+        recipe._inherited = frozenset(_flatten(fields).keys() - own)
+        return recipe
     except ValidationError as error:
         problems = "; ".join(_explain(problem) for problem in error.errors())
         raise LungXError(f"recipe {name}: {problems}") from None
@@ -133,7 +167,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read(name: str, beside: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+def _read(name: str, beside: Path, chain: tuple[Path, ...]) -> list[_Layer]:
+    """The files of a recipe, the one that the others extend first."""
     path = SHIPPED_RECIPES / f"{name}.yaml" if name in recipe_names() else beside / name
     if not path.is_file():
         raise LungXError(
@@ -149,10 +184,16 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         raise LungXError(f"recipe {name} must be lines of `field: value`")
     fields = {str(key).strip(): value for key, value in fields.items()}
     parent = fields.pop("extends", None)
-    inherited = _read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
-    if fields.get("architecture", inherited.get("architecture")) != inherited.get("architecture"):
-        inherited.pop("model", None)  # Those settings belong to the other architecture.
-    return _merge(inherited, fields)
+    inherited = _read(str(parent), path.parent, (*chain, path.resolve())) if parent else []
+    return [*inherited, (name if name in recipe_names() else None, fields)]
+
+
+def _flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in fields.items():
+        nested = value and isinstance(value, dict)
+        flat |= _flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """One run, from a recipe and its data to a calibrated checkpoint."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,65 +13,118 @@ import torch
 from ..data.cache import cache_folder
 from ..data.collections import load_collection
 from ..data.preparation import PreparedFilms, prepare, shortcut_warnings
-from ..data.schema import VALIDATION
+from ..data.schema import VALIDATION, Collection
+from ..data.seen import SeenFilms, read_splits
 from ..data.splits import require_both_classes
-from ..inference.checkpoints import checkpoint, read_training
+from ..inference.checkpoints import DEFAULT_MODEL, checkpoint, read_record, read_training
+from ..modeling.errors import LungXError
+from ..modeling.modeling_base import FilmNetwork
 from ..modeling.preprocessing import Preprocessing
 from . import film_check
+from .collapse import check_finite, check_varied
 from .devices import check_batch_size, is_main_process, start_accelerator
 from .loop import Loop
-from .models import build_model
-from .objectives import Objective, Pneumonia
-from .recipe import Recipe
+from .models import build_model, model_from_config
+from .objectives import Pneumonia
+from .recipe import Recipe, load_recipe
+from .resuming import format_1_model, restore_films
 from .run_folder import RunFolder
 
 _NAMED_FILMS = 20
 
 
 def train(
-    recipe: Recipe,
+    recipe: Recipe | None,
     data: Sequence[str],
     output_dir: Path,
     resume: bool = False,
     trackers: Sequence[str] = (),
 ) -> None:
-    """Every process of the launch calls this. Afterwards `output_dir` is a checkpoint."""
+    """Every process of the launch calls this. Afterwards `output_dir` is a checkpoint.
+
+    A resumed run keeps the recipe that it began with. A new one without a recipe takes the default.
+    """
     folder, main = RunFolder(output_dir), is_main_process()
-    check_batch_size(recipe)
     if main:
-        folder.claim(recipe, resume)
+        folder.check_free(resume)
     else:
         datasets.disable_progress_bars()
+    began = folder.record() if resume and folder.started else {}
+    if began:
+        stored = Recipe(**began["recipe"])
+        (recipe or stored).check_resumes(stored, began.get("base"))
+        recipe = stored
+    recipe = recipe or load_recipe(DEFAULT_MODEL)
+    check_batch_size(recipe)
     collections = [load_collection(source, recipe) for source in data]
-    model = build_model(recipe)
-    preprocessing = Preprocessing.from_config(vars(model.config))
-    objective: Objective
     if recipe.architecture == "film-check":
-        objective = film_check.FilmPose(recipe, preprocessing)
-        films = prepare(film_check.relabel(collections, recipe), recipe, preprocessing)
-    else:
-        objective = Pneumonia(recipe, preprocessing)
-        films = prepare(collections, recipe, preprocessing)
-        films.notes += shortcut_warnings(films.table)
+        collections = film_check.relabel(collections, recipe)
+    run = (_take_up if began else _set_up)(recipe, collections, folder)
     if main:
-        print(_describe(films), flush=True)
-    require_both_classes(films.table)
+        print(_describe(run.films), flush=True)
+    if not began:
+        require_both_classes(run.films.table)
 
     accelerator = start_accelerator(recipe, output_dir, list(trackers))
-    try:
-        if main:
-            folder.begin(recipe, films)
+    run.seen.add_splits(run.films.table)
+    with folder.held() if main else nullcontext():
+        if main and not began:
+            about = {"base": recipe.base, "config": run.model.config.to_dict()}
+            folder.begin(recipe, run.films, about | {"sources": sorted(run.sources)}, run.seen)
         accelerator.wait_for_everyone()
         if folder.finished:
             accelerator.print(f"{output_dir} has already finished")
         else:
-            _fit(Loop(accelerator, model, objective, films, folder))
-    finally:
-        folder.release()
+            teaching = film_check.FilmPose if recipe.architecture == "film-check" else Pneumonia
+            objective = teaching(recipe, _preprocessing(run.model))
+            _fit(Loop(accelerator, run.model, objective, run.films, folder), run)
     accelerator.end_training()
 
 
-def _fit(loop: Loop) -> None:
+@dataclass
+class _Run:
+    """`sources` and `seen` are what the run's parents were trained on."""
+
+    model: FilmNetwork
+    films: PreparedFilms
+    sources: set[str]
+    seen: SeenFilms
+
+
+def _set_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> _Run:
+    model = build_model(recipe)
+    films = prepare(collections, recipe, _preprocessing(model))
+    if recipe.architecture != "film-check":
+        films.notes += shortcut_warnings(films.table)
+    parents = [checkpoint(name) for name in (recipe.start_from, recipe.teacher) if name]
+    return _Run(model, films, _sources(parents), SeenFilms.of(*parents))
+
+
+def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> _Run:
+    began, parents = folder.record(), []
+    if "config" in began:
+        model = model_from_config(began["config"])
+    elif state := folder.load_state():
+        model = format_1_model(recipe, state["model"])
+        for name in filter(None, (recipe.start_from, recipe.teacher)):
+            with suppress(LungXError):
+                parents.append(checkpoint(name))
+    else:
+        model = model_from_config(read_record(folder.path / "config.json"))
+    films = restore_films(collections, recipe, _preprocessing(model), read_splits(folder.path))
+    sources = _sources(parents) | set(began.get("sources", []))
+    return _Run(model, films, sources, SeenFilms.of(folder.path, *parents))
+
+
+def _preprocessing(model: FilmNetwork) -> Preprocessing:
+    return Preprocessing.from_config(vars(model.config))
+
+
+def _sources(parents: list[Path]) -> set[str]:
+    return {source for parent in parents for source in read_training(parent).get("sources", [])}
+
+
+def _fit(loop: Loop, run: _Run) -> None:
     accelerator, model, films = loop.accelerator, loop.model, loop.films
     accelerator.print(
         f"Training {loop.steps:,} steps of {loop.recipe.batch_size} films on "
@@ -79,17 +134,16 @@ def _fit(loop: Loop) -> None:
     loop.run()
     model.round_to_half()
     logits, _ = loop.validate(model)
-    loop.objective.finish(model, logits, films.table.iloc[films.rows(VALIDATION)])
+    check_finite(logits)
+    check_varied(loop.objective.finish(model, logits, films.table.iloc[films.rows(VALIDATION)]))
     if accelerator.is_main_process:
-        loop.folder.finish(model, _record(loop))
+        loop.folder.finish(model, _record(loop, run.sources), run.seen)
     accelerator.print(f"Saved epoch {loop.progress.best_epoch} to {loop.folder.path}")
 
 
-def _record(loop: Loop) -> dict[str, Any]:
+def _record(loop: Loop, inherited: set[str]) -> dict[str, Any]:
     """What may be published about the run: no film's name and no path."""
     recipe, counts = loop.recipe, loop.films.counts()
-    ancestors = [read_training(checkpoint(n)) for n in (recipe.start_from, recipe.teacher) if n]
-    inherited = {source for record in ancestors for source in record.get("sources", [])}
     return {
         "weights": loop.model.fingerprint(),
         "recipe": recipe.public(),
@@ -113,5 +167,5 @@ def _describe(films: PreparedFilms) -> str:
     ]
     if len(left_out) > _NAMED_FILMS:
         lines.append(f"Left out {len(left_out) - _NAMED_FILMS} more; data.json names them all")
-    lines += [f"Warning: {note}" for note in films.notes]
+    lines += [f"Note: {note}" for note in films.notes]
     return "\n".join([*lines, f"A resized copy of the films is kept in {cache_folder()}"])

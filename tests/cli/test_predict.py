@@ -7,9 +7,10 @@ import subprocess
 import pytest
 from PIL import Image
 
+from lungx_hf.inference.batch import Input, score_inputs
 from tests.support import films
 from tests.support.films import CLEAR, PNEUMONIA, borderline, public_dicom, write_forms
-from tests.support.runs import python, run, start
+from tests.support.runs import disk_with_room_for, python, run, start
 
 
 def predict(*arguments, **options):
@@ -98,6 +99,58 @@ def test_the_csv_never_replaces_another_file(tmp_path):
     done, _ = predict(CLEAR, "--csv", tmp_path / "labels.csv")
     assert "not an earlier result" in done.stderr
     assert (tmp_path / "labels.csv").read_bytes() == b"file_name,label\n"
+
+
+def test_earlier_results_stay_until_there_are_new_ones(tmp_path):
+    path = tmp_path / "results.csv"
+    predict(CLEAR, "--csv", path)
+    earlier = path.read_bytes()
+    path.chmod(0o600)
+    done, _ = predict(tmp_path / "typo", "--csv", path)
+    assert path.read_bytes() == earlier and "keeps its earlier results" in done.stderr
+    predict(PNEUMONIA, "--csv", path)
+    assert PNEUMONIA.name in path.read_text() and CLEAR.name not in path.read_text()
+    assert list(tmp_path.iterdir()) == [path] and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_second_writer_is_refused_and_a_kill_spares_earlier_results(tmp_path):
+    path = tmp_path / "results.csv"
+    predict(CLEAR, "--csv", path)
+    earlier = path.read_bytes()
+    command = ["lungx", "predict", *[PNEUMONIA] * 300, "--json", "--csv", path]
+    with start(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        second, _ = predict(CLEAR, "--csv", path)
+        process.kill()
+    assert "another process is writing" in second.stderr and second.returncode == 1
+    assert path.read_bytes() == earlier
+    assert PNEUMONIA.name in (tmp_path / "results.csv.partial").read_text()
+
+
+def test_an_overlay_has_its_name_only_once_it_is_whole(predictor, tmp_path, monkeypatch):
+    real, during = Image.Image.save, []
+
+    def saving(*args, **options):
+        real(*args, **options)
+        during.extend(tmp_path.glob("*.png"))
+
+    monkeypatch.setattr(Image.Image, "save", saving)
+    inputs = [Input(str(CLEAR), "clear")]
+    with disk_with_room_for(9000), pytest.raises(OSError, match="too large"):
+        list(score_inputs(predictor, inputs, overlays=tmp_path))
+    assert not any(tmp_path.iterdir())
+    list(score_inputs(predictor, inputs, overlays=tmp_path))
+    assert not during and [path.name for path in tmp_path.iterdir()] == [
+        f"{CLEAR.name}.overlay.png"
+    ]
+
+
+def test_links_that_point_at_each_other_stop_nothing(tmp_path):
+    place(tmp_path, {"c.jpg": CLEAR})
+    (tmp_path / "a").symlink_to("b")
+    (tmp_path / "b").symlink_to("a")
+    assert [row["status"] for row in predict(tmp_path)[1]] == ["error", "error", "ok"]
 
 
 def test_an_interrupted_run_keeps_its_rows(tmp_path):

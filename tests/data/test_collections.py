@@ -1,17 +1,18 @@
 import csv
+import gzip
 import shutil
 
 import datasets
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lungx_hf import LungXError
 from lungx_hf.data.adapters.chexpert import FINDINGS
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.labels import Labelling
 from lungx_hf.data.schema import FEATURES
-from lungx_hf.data.values import Labelling
 from tests.support.films import encode, synthetic, write_film
 
 CLEAN = """file_name,label,patient,age,view,boxes
@@ -82,6 +83,7 @@ def test_a_table_as_people_save_it(
         ("file_name,label\na.png,1,0", "3 cells under 2 headings"),
         ("file_name,label,Label\na.png,1,0", "two columns are headed"),
         ('file_name,label,note\na.png,1,"open\nb.png,0,x', "ends inside a quote"),
+        ("file_name,label,MRN\na.png,1,1.23E+15", "shortened the id '1.23E.15'"),
         ("file_name,verdict\na.png,1", "needs a header with a file column"),
     ],
 )
@@ -100,6 +102,14 @@ def test_typography_does_not_change_a_value(tmp_path):
         ("墩朗 劣藉.png", 1, "1007"),
         ("b.png", 0, "1007"),
     ]
+
+
+def test_what_spreadsheets_add_changes_nothing(tmp_path):
+    touch(tmp_path, "a.png", "b.png")
+    (tmp_path / "labels.csv").write_text(
+        "file,label,MRN\na.png,1,1.007E+03\nb.png,0,#REF!\nTotal,1,"
+    )
+    assert rows(tmp_path, "name", "patient") == [("a.png", "1007"), ("b.png", None)]
 
 
 def test_own_words_for_labels(tmp_path):
@@ -249,3 +259,101 @@ def test_predictions_left_in_a_folder_are_not_its_labels(tmp_path):
         "file,probability,label,threshold\nNORMAL/a.png,1,PNEUMONIA,0"
     )
     assert rows(tmp_path, "label") == [(0,)]
+
+
+@pytest.mark.parametrize("minus", ["-", " (-)", "\N{MINUS SIGN}"])
+def test_signed_folders(tmp_path, minus):
+    touch(tmp_path, "Pneumonia+/a.png", f"Pneumonia{minus}/b.png")
+    assert dict(rows(tmp_path, "name", "label"))[f"Pneumonia{minus}/b.png"] == 0
+    touch(tmp_path, "Pneumonia?/c.png")
+    with pytest.raises(LungXError, match=r"unknown label 'Pneumonia\?'"):
+        load_collection(tmp_path)
+
+
+def test_a_column_headed_with_a_minus_is_not_the_label(tmp_path):
+    (tmp_path / "labels.csv").write_text("file,Pneumonia-\na.png,1")
+    with pytest.raises(LungXError, match="needs a header"):
+        load_collection(tmp_path)
+
+
+@pytest.mark.parametrize("heading", ["MRN", "Patient No", "patient #", "Hospital Number", "Pt. ID"])
+@pytest.mark.parametrize(("fold", "split"), [("Test", "test"), ("3", None)])
+def test_hospitals_headings_and_what_is_said_of_each(tmp_path, heading, fold, split):
+    touch(tmp_path, "a.png")
+    (tmp_path / "labels.csv").write_text(f"file,label,{heading},fold,Ward\na.png,1,007,{fold},B")
+    assert rows(tmp_path, "patient", "split") == [("7", split)]
+    [note] = load_collection(tmp_path).notes
+    assert f"{heading!r} as patient" in note
+    assert note.endswith("ignored 'Ward'" if split else "ignored 'fold', 'Ward'")
+
+
+@given(
+    name=st.sampled_from(["é", "Müller", "Ñ ñ", "señor\N{RIGHT SINGLE QUOTATION MARK}s", "ßÅøœ€"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["", "\n", "\r\n", ";" * 20]),
+)
+@settings(max_examples=80)
+def test_a_short_table_in_any_encoding(tmp_path_factory, name, encoding, ending):
+    root = tmp_path_factory.mktemp("short")
+    (root / "labels.csv").write_bytes(f"file;label\n{name}.png;1{ending}".encode(encoding))
+    assert rows(root, "name") == [(f"{name}.png",)]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_mimic(tmp_path, packed):
+    films = {"a": (1, "PA"), "b": (1, "LATERAL"), "c": (2, "AP"), "d": (3, "AP")}
+    touch(tmp_path, *(f"files/p10/p1000000{n}/s5000000{n}/{f}.jpg" for f, (n, _) in films.items()))
+    findings = "subject_id,study_id,No Finding,Pneumonia\n" + "".join(
+        f"1000000{n},5000000{n},{cells}\n" for n, cells in enumerate([",1.0", "1.0,", ",-1.0"], 1)
+    )
+    tables = {
+        "chexpert": findings,
+        "negbio": findings.replace(",1.0\n", ",0.0\n"),
+        "metadata": "dicom_id,ViewPosition\n"
+        + "".join(f"{f},{v}\n" for f, (_, v) in films.items()),
+        "split": "dicom_id,study_id,subject_id,split\na,1,1,validate\nc,2,2,test",
+    }
+    for name, content in tables.items():
+        path = tmp_path / f"mimic-cxr-2.0.0-{name}.csv{'.gz' * packed}"
+        path.write_bytes(gzip.compress(content.encode()) if packed else content.encode())
+    assert rows(tmp_path, "label", "patient", "view", "split", "source") == [
+        (1, "10000001", "PA", "validation", "mimic"),
+        (0, "10000002", "AP", "test", "mimic"),
+    ]
+    assert rows(next(tmp_path.glob("*negbio*")), "label") == [(0,), (0,)]
+
+
+def test_chexperts_full_download_and_its_other_labellers(tmp_path):
+    table = pd.DataFrame(chexpert_rows(["1.0", "0.0", ""]))
+    first = tmp_path / "CheXpert-v1.0 batch 1 (validate & csv)"
+    for index, batch in enumerate(["2 (train 1)", "3 (train 2)"]):
+        touch(tmp_path, f"CheXpert-v1.0 batch {batch}/patient0000{index}/study1/view1.jpg")
+    touch(first, "valid/patient00002/study1/view1.jpg")
+    table[2:].to_csv(first / "valid.csv", index=False)
+    table[:2].to_csv(first / "train.csv", index=False)
+    table[:2].assign(Pneumonia=[0, 1]).to_csv(tmp_path / "train_cheXbert.csv", index=False)
+    assert rows(tmp_path, "label", "split") == [(1, "train"), (0, "train"), (0, "validation")]
+    assert rows(tmp_path / "train_cheXbert.csv", "label", "split") == [(0, "train"), (1, "train")]
+    (first / "train.csv").unlink()
+    assert rows(tmp_path, "label") == [(0,), (1,), (0,)]
+
+
+def test_kermany_as_mendeley_names_it(tmp_path):
+    names = ["BACTERIA-1135262-0001", "BACTERIA-1135262-0002", "VIRUS-9-0001"]
+    touch(
+        tmp_path, *(f"train/PNEUMONIA/{n}.jpeg" for n in names), "train/NORMAL/NORMAL-28-0001.jpeg"
+    )
+    patients = ["28", "1135262", "1135262", "9"]
+    assert rows(tmp_path, "source", "patient") == [("kermany", each) for each in patients]
+
+
+@pytest.mark.parametrize("coded", [False, True])
+def test_a_hub_copy_of_nih_lists_its_findings(tmp_path, coded):
+    names = ["No Finding", "Effusion", "Pneumonia"]
+    labels = [[0], [1, 2], [1]] if coded else [names[:1], names[1:], names[1:2]]
+    kind = datasets.ClassLabel(names=names) if coded else datasets.Value("string")
+    columns = {"image": [{"bytes": b"x", "path": None}] * 3, "labels": labels}
+    table = datasets.Dataset.from_dict(columns | {"Patient Age": ["013M", "24", "60"]})
+    table.cast_column("labels", datasets.List(kind)).to_parquet(tmp_path / "train.parquet")
+    expected = [(0, "nih", pytest.approx(13 / 12)), (1, "nih", 24), (0, "nih", 60)]
+    assert rows(tmp_path, "label", "source", "age") == expected

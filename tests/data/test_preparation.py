@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,15 +7,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from lungx_hf import read_film
-from lungx_hf.data import splits
+from lungx_hf.data import cache, splits
 from lungx_hf.data.augmentation import DICE, Augmentation, Dice
 from lungx_hf.data.boxes import box_mask, turn_boxes
 from lungx_hf.data.cache import cache_folder
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.preparation import DataPlan, prepare, shortcut_warnings
 from lungx_hf.data.sampling import Draws, Films, balancing_weights
+from lungx_hf.modeling.film import Orientation
 from lungx_hf.modeling.preprocessing import Preprocessing
 from lungx_hf.training.objectives import model_input
 from tests.support import films
@@ -57,10 +60,46 @@ def test_films_are_decoded_once_until_one_changes(tmp_path):
     write_film(tmp_path / "NORMAL/a.png", 1)
     first = prepared(tmp_path)
     cached = {path: path.stat().st_mtime_ns for path in cache_folder().glob("*.arrow")}
-    assert prepared(tmp_path).digest() == first.digest()
+    assert prepared(tmp_path).table.digest.equals(first.table.digest)
     assert {path: path.stat().st_mtime_ns for path in cache_folder().glob("*.arrow")} == cached
     write_film(tmp_path / "NORMAL/a.png", 2)
-    assert prepared(tmp_path).digest() != first.digest()
+    assert not prepared(tmp_path).table.digest.equals(first.table.digest)
+
+
+def test_new_permissions_and_any_change_to_the_reader_outdate_the_cache(tmp_path, monkeypatch):
+    write_film(tmp_path / "NORMAL/a.png")
+    dataset, real = load_collection(tmp_path).films, Path.read_bytes
+    keys = {cache._cache_key(dataset, SMALL, True)}
+    (tmp_path / "NORMAL/a.png").chmod(0o200)
+    keys.add(cache._cache_key(dataset, SMALL, True))
+    for name in ("reader.py", "dicom_codecs.py"):
+        monkeypatch.setattr(Path, "read_bytes", lambda p, n=name: real(p) + b"#" * (p.name == n))
+        keys.add(cache._cache_key(dataset, SMALL, True))
+    assert len(keys) == 4
+
+
+def test_twins_across_splits_and_across_classes_are_left_out(tmp_path):
+    for index in range(8):
+        write_film(tmp_path / f"train/NORMAL/{index}.png", index)
+    for original, copy in ((0, "test/NORMAL/resized.jpg"), (1, "train/PNEUMONIA/again.jpg")):
+        (tmp_path / copy).parent.mkdir(parents=True)
+        picture = Image.open(tmp_path / f"train/NORMAL/{original}.png")
+        picture.resize((300, 300)).save(tmp_path / copy, quality=90)
+    assert {row["name"]: row["message"] for row in prepared(tmp_path).left_out()} == {
+        "train/NORMAL/0.png": "an identical or resaved film is in a held-out split",
+        "train/NORMAL/1.png": "the same picture is also in the other class",
+        "train/PNEUMONIA/again.jpg": "the same picture is also in the other class",
+    }
+
+
+def test_an_id_is_one_patient_at_every_site_of_a_table_but_not_in_another_table(tmp_path):
+    tables = {"one": "a.png,0,7,ICU,train\nb.png,0,7,ER,test", "two": "a.png,0,7,ward,train"}
+    for seed, name in enumerate(("one/a.png", "one/b.png", "two/a.png")):
+        write_film(tmp_path / name, seed)
+    for name, rows in tables.items():
+        (tmp_path / name / "labels.csv").write_text(f"file,label,patient,site,split\n{rows}")
+    result = prepare([load_collection(tmp_path / name) for name in tables], DataPlan(), SMALL)
+    assert result.table.split.tolist() == ["left out", "test", "train"]
 
 
 def test_of_a_header_the_cache_keeps_no_name_or_id(tmp_path):
@@ -77,19 +116,19 @@ def test_of_a_header_the_cache_keeps_no_name_or_id(tmp_path):
 def test_counts_are_met_or_the_shortfall_is_told(hospital):
     result = prepared(hospital, counts={"hospital": {"PNEUMONIA": 10, "NO_PNEUMONIA": 6000}})
     assert result.table.label.value_counts().to_dict() == {0: 48, 1: 10}
-    assert "asks for 6,000 NO_PNEUMONIA films of hospital, and the data holds 48" in result.notes[0]
+    assert "asks for 6,000 NO_PNEUMONIA films of hospital, and the data holds 48" in result.notes[1]
 
 
 def test_pooling_by_film_reports_the_overlap(hospital):
     result = prepared(hospital, split_by_film=(80, 16))
     assert result.table.split.value_counts().to_dict() == {"train": 72, "test": 16, "validation": 8}
-    assert "of the 16 test films have a patient who is also in training" in result.notes[0]
+    assert "of the 16 test films have a patient who is also in training" in result.notes[1]
 
 
 def table_of(patients, labels, split="train", source="s"):
     digests = [str(index) for index in range(len(labels))]
-    columns = {"patient": [str(p) for p in patients], "label": labels, "digest": digests}
-    return pd.DataFrame(columns | {"split": split, "source": source, "message": ""})
+    columns = {"patient": [str(p) for p in patients], "label": labels, "picture": digests}
+    return pd.DataFrame(columns | {"split": split, "source": source, "message": "", "origin": ""})
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=150), st.integers(0, 99))
@@ -137,9 +176,11 @@ def test_boxes_move_with_the_film(seed):
     assert torch.allclose(film, moved, atol=1e-4) and not torch.allclose(moved, mask)
 
 
-@given(st.integers(0, 3))
-def test_boxes_follow_a_correction_and_a_trim(turns):
+@given(st.booleans(), st.integers(0, 3))
+def test_boxes_follow_a_correction_and_a_trim(mirrored, turns):
     box, whole = [(0.1, 0.2, 0.3, 0.5)], (0, 0, 1, 1)
-    turned = box_mask(turn_boxes(box, turns), whole, 20)
-    assert np.allclose(turned, np.rot90(box_mask(box, whole, 20), turns), atol=1e-4)
+    turned = box_mask(turn_boxes(box, mirrored, turns), whole, 20)
+    assert np.allclose(
+        turned, Orientation(mirrored, turns).apply(box_mask(box, whole, 20)), atol=1e-4
+    )
     assert np.allclose(box_mask(box, box[0], 4), 1)

@@ -67,6 +67,7 @@ def overlay(page):
 def download(page, name):
     with page.expect_download() as started:
         page.get_by_role("link", name=name).click()
+    assert started.value.suggested_filename.startswith("lungx")  # An upload's may be a patient's.
     return started.value.path()
 
 
@@ -128,9 +129,8 @@ def test_the_slider_and_the_downloads(page):
     page.get_by_label("Blend between film and overlay").fill("25")
     expect(page.locator(".lx-overlay")).to_have_css("opacity", "0.25")
     assert Image.open(download(page, "Download overlay")).width == 640
-    assert json.loads(download(page, "Download result").read_text())["probability"] == probability(
-        page
-    )
+    result = download(page, "Download result").read_text()
+    assert json.loads(result)["probability"] == probability(page) and PNEUMONIA.stem not in result
 
 
 @pytest.mark.parametrize("as_folder", [False, True])
@@ -178,3 +178,16 @@ def test_it_listens_on_loopback_only(server):
     processes = psutil.Process(server[1].pid).children(recursive=True)
     sockets = [socket for process in processes for socket in process.net_connections()]
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_uploads_go_when_the_server_stops_or_else_when_the_next_starts(tmp_path):
+    def uploads():
+        return [path.name for path in tmp_path.rglob("*.jpeg")]
+
+    for film, stop in ((CLEAR, "kill"), (PNEUMONIA, "terminate")):
+        with serving("lungx", "demo", env={"TMPDIR": tmp_path}) as (url, process):
+            Client(url, verbose=False).predict(handle_file(film), api_name="/predict")
+            assert uploads() == [film.name]
+            getattr(process, stop)()
+            process.wait(60)
+    assert not uploads()

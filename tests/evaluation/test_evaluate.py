@@ -5,16 +5,20 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from lungx_hf import LungXError, Predictor, checkpoint
 from lungx_hf.evaluation.evaluate import evaluate
+from lungx_hf.evaluation.figures import measure
 from lungx_hf.evaluation.selection import Exposure
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
+from lungx_hf.evaluation.summary import summary_lines
+from lungx_hf.hub.space import write_space
 from lungx_hf.inference.checkpoints import read_evaluation
 from lungx_hf.inference.torch_engine import load_classifier
 from tests.support import films
-from tests.support.runs import train_tiny
+from tests.support.runs import disk_with_room_for, train_tiny
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +56,7 @@ def test_the_report_agrees_with_its_predictions(compared):
             "scored": 49,
             "refused": 1,
             "unreadable": 1,
+            "contradicted": 0,
             "corrected": 0,
         }
         assert result["subgroups"].keys() == {"view", "sex", "age"}
@@ -108,7 +113,8 @@ def test_the_test_split_is_used_and_seen_films_are_flagged(trained, hospital, tm
 
 
 def test_nih_is_flagged_for_a_model_of_rsna():
-    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"], "digest": ["x"]}))
+    unseen = {"trained": 0, "tuned": 0}
+    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"]}), unseen)
     assert "RSNA is part of NIH" in flag
 
 
@@ -127,7 +133,7 @@ def test_calibrating_meets_the_sensitivity_and_drops_the_old_figures(trained, el
     point, notes = calibrate_for_site(old, [str(elsewhere)], tmp_path / "new", 0.75)
     new = Predictor(tmp_path / "new")
     assert new.operating_point == point != Predictor(old).operating_point
-    assert point.prevalence == pytest.approx(24 / 49) and len(notes) == 2
+    assert point.prevalence == pytest.approx(24 / 49) and len(notes) == 3
     [result] = evaluate([new.folder], [str(elsewhere)], tmp_path / "out", all_explanations=False)[
         "results"
     ]
@@ -149,3 +155,80 @@ def test_calibrating_refuses_too_few_positives_and_a_full_folder(
     with pytest.raises(LungXError, match="not an empty folder"):
         calibrate_for_site(None, [str(elsewhere)], elsewhere, 0.9)
     assert not any(tmp_path.iterdir())
+
+
+def seen_by(model, data, out):
+    report = evaluate([model], [str(data)], out, all_explanations=False)
+    return report["results"][0]
+
+
+def resave(paths, folder):
+    for index, path in enumerate(paths):
+        copy = folder / ("NORMAL", "PNEUMONIA")[index % 2] / f"{index}.jpg"
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        Image.open(path).resize((256, 256)).save(copy, quality=90)
+    return folder
+
+
+def test_a_checkpoint_knows_the_films_of_its_parents_and_never_publishes_them(
+    trained, hospital, elsewhere, tmp_path
+):
+    calibrate_for_site(trained("qcsa"), [str(elsewhere)], tmp_path / "parent", 0.75)
+    own = films.write_hospital(tmp_path / "own", 24, first_seed=2000)
+    child = train_tiny(
+        "qcsa", own, tmp_path / "child", start_from=str(tmp_path / "parent"), model={}
+    )
+    names = pd.read_csv(trained("qcsa") / "splits.csv").groupby("split").name.agg(list)
+    paths = [hospital / name for name in names["train"][:3] + names["validation"][:2]]
+    copies = resave([*paths, elsewhere / "film-000.png", films.CLEAR], tmp_path / "copies")
+    result = seen_by(child, copies, tmp_path / "out")
+    assert result["seen"] == {"trained": 3, "tuned": 3} and len(result["flags"]) == 2
+
+    write_space([str(child)], tmp_path / "space")
+    hashes = json.loads((child / "seen.json").read_text())
+    published = b"".join(p.read_bytes() for p in (tmp_path / "space/models").rglob("*.*"))
+    assert not any(each.encode() in published for each in hashes["trained"] + hashes["tuned"])
+
+
+def test_a_shipped_model_knows_renamed_copies_of_its_training_films(shared, tmp_path):
+    paths = sorted(shared.glob("rsna/train/*.jpg"))[:6] + sorted(shared.glob("rsna/test/*.jpg"))[:4]
+    result = seen_by("lungx-mini", resave(paths, tmp_path / "copies"), tmp_path / "out")
+    assert result["seen"] == {"trained": 6, "tuned": 0}
+
+
+def test_a_picture_in_both_classes_enters_no_figure_and_the_columns_are_told(tmp_path):
+    data = films.write_hospital(tmp_path / "data", 8)
+    shutil.copy(data / "film-000.png", data / "again.png")
+    with (data / "metadata.csv").open("a") as table:
+        table.write("again.png,1\n")
+    report = evaluate(["qcsa"], [str(data)], tmp_path / "out", all_explanations=False)
+    rows = pd.read_csv(tmp_path / "out/predictions.csv")
+    assert set(rows.name[rows.status == "left out"]) == {"film-000.png", "again.png"}
+    told = "\n".join(summary_lines(report))
+    assert report["results"][0]["films"] == 7 and "2 films are left out" in told
+    assert "'file_name' as file" in told
+
+
+def test_subgroups_add_up():
+    index = np.arange(60)
+    columns = {"label": index % 2, "probability": index / 60, "picture": index.astype(str)}
+    columns |= {"source": [f"site {n % 15}" for n in index], "age": np.where(index < 9, np.nan, 30)}
+    columns |= {"sex": [None, "F", "F"] * 20, "view": None, "patient": None, "correction": None}
+    scored = pd.DataFrame(columns | {"status": "ok", "origin": ""}).astype({"patient": "str"})
+    sizes = {
+        column: {group["name"]: group["films"] for group in subgroup["groups"]}
+        for column, subgroup in measure(scored, 0.5)["subgroups"].items()
+    }
+    assert (sizes["sex"], sizes["age"]) == (
+        {"F": 40, "unknown": 20},
+        {"18 to 39": 51, "unknown": 9},
+    )
+    assert sizes["source"]["other"] == 12 and sum(sizes["source"].values()) == 60
+
+
+def test_a_full_disk_leaves_the_earlier_report(compared, hospital, tmp_path):
+    out = shutil.copytree(compared[1], tmp_path / "out")
+    with disk_with_room_for(60_000), pytest.raises(OSError, match="too large"):
+        evaluate(["qcsa"], [str(hospital)], out, all_explanations=False)
+    for path in out.iterdir():
+        assert path.read_bytes() == (compared[1] / path.name).read_bytes()

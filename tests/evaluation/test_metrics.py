@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from lungx_hf.evaluation.calibration import fit_scale_and_shift, threshold_for
+from lungx_hf import QCSAConfig, QCSAForImageClassification
+from lungx_hf.evaluation.calibration import calibrate, fit_scale_and_shift, threshold_for
 from lungx_hf.evaluation.metrics import (
     calibration_bins,
     calibration_error,
-    estimate,
     point_metrics,
-    weighted_metrics,
 )
 
 seeds = st.integers(0, 2**31)
@@ -58,22 +58,6 @@ def test_one_class_has_no_auc():
     assert (metrics["auc"], metrics["specificity"], metrics["recall"]) == (None, None, 2 / 3)
 
 
-def test_intervals_are_binomial_and_copies_of_a_patient_do_not_narrow_them():
-    labels, scores, _ = sample(0, 400)
-
-    def accuracy(copies):
-        films = np.tile(labels, copies), np.tile(scores, copies)
-        patients = np.tile(np.arange(len(labels)), copies)
-        return estimate(lambda weights: weighted_metrics(*films, 0.5, weights), patients)[
-            "accuracy"
-        ]
-
-    once = accuracy(1)
-    normal = 2 * 1.96 * np.sqrt(once["value"] * (1 - once["value"]) / len(labels))
-    assert once["high"] - once["low"] == pytest.approx(normal, rel=0.12)
-    assert accuracy(3) == pytest.approx(once)
-
-
 def test_calibration_recovers_a_known_distortion():
     rng = np.random.default_rng(0)
     true = rng.normal(0, 2, 20_000)
@@ -90,3 +74,27 @@ def test_the_threshold_is_the_highest_that_gives_the_sensitivity(seed, wanted):
     just_higher = scores[scores >= threshold].min() + 1e-9
     assert point_metrics(labels, scores, threshold, weights)["recall"] >= wanted - 1e-8
     assert point_metrics(labels, scores, just_higher, weights)["recall"] < wanted
+
+
+def test_calibrate_stores_a_fit_to_the_raw_logits_and_what_its_threshold_achieves():
+    rng = np.random.default_rng(0)
+    true = rng.normal(0, 2, 20_000)
+    labels, weights = (rng.random(len(true)) < expit(true)).astype(int), np.ones(len(true))
+    model, raw = QCSAForImageClassification(QCSAConfig()), (true + 1) / 2
+    model.calibration.copy_(torch.tensor([3.0, 5.0]))  # From an earlier calibration.
+    point = calibrate(model, 3 * raw + 5, labels, weights, 0.9, "these")
+    scale, shift = model.calibration.tolist()
+    called = expit(scale * raw + shift) >= point.threshold
+    assert (scale, shift) == pytest.approx((2, -1), abs=0.1)
+    assert (
+        point.sensitivity
+        == pytest.approx(called[labels == 1].mean())
+        == pytest.approx(0.9, abs=1e-3)
+    )
+    assert point.specificity == pytest.approx(1 - called[labels == 0].mean())
+    assert model.operating_point() == point
+
+    # Three times the weight on the sick films raises the odds threefold.
+    point = calibrate(model, scale * raw + shift, labels, 1 + 2.0 * labels, None, "these")
+    assert model.calibration[1].item() == pytest.approx(shift + np.log(3), abs=0.05)
+    assert (point.threshold, point.prevalence) == (0.5, pytest.approx(0.75, abs=0.01))

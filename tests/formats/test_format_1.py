@@ -149,3 +149,22 @@ def test_a_stopped_fine_tune_resumes_after_its_parent_is_replaced(expected):
     shutil.rmtree("tiny-lungx")
     parent.save_pretrained("tiny-lungx")
     resume("stopped-fine-tune", expected)
+
+
+def test_a_stopped_run_resumes_after_its_shipped_recipe_has_changed(expected, monkeypatch):
+    from lungx_hf.training import recipe
+
+    shipped = shutil.copytree(recipe.SHIPPED_RECIPES, Path("shipped"))
+    (shipped / "qcsa.yaml").write_text("architecture: qcsa\noptimizer: adamw\nweight_decay: 0.5\n")
+    monkeypatch.setattr(recipe, "SHIPPED_RECIPES", shipped)
+    resume("stopped", expected)
+
+
+def test_a_runs_films_are_still_known(expected):
+    from lungx_hf.evaluation.evaluate import evaluate
+
+    Path("copies/NORMAL").mkdir(parents=True)
+    for path in Path("films").glob("*.png"):
+        shutil.copy(path, f"copies/NORMAL/copy-{path.name}")
+    report = evaluate(["calibrated"], ["copies"], Path("out"), film_check=False)
+    assert report["results"][0]["seen"] == {"trained": 36, "tuned": 12}

@@ -2,6 +2,7 @@
 
 import json
 import urllib.request
+from importlib.metadata import version
 
 import datasets
 import pytest
@@ -11,7 +12,7 @@ from huggingface_hub import SpaceCard
 from lungx_hf import LungXError, Predictor
 from lungx_hf.hub.model_repo import write_model_repo
 from lungx_hf.hub.space import write_space
-from lungx_hf.hub.uploading import publish
+from lungx_hf.hub.uploading import rehearse
 from tests.support import films
 from tests.support.hub_server import READ_TOKEN, Repo, running_hub
 from tests.support.runs import (
@@ -125,6 +126,7 @@ def test_without_pydicom_a_png_is_scored_and_dicom_gets_the_pip_command(
     assert done.stdout.count("pip install pydicom imagecodecs") == 3
 
 
+@pytest.mark.slow
 def test_hub_ids_with_revisions_and_offline_run_no_repositorys_code(
     hub, pushed, hospital, tmp_path
 ):
@@ -163,12 +165,8 @@ def test_hub_ids_with_revisions_and_offline_run_no_repositorys_code(
 
 
 def test_a_dry_run_writes_exactly_what_goes_up(hub, pushed, tmp_path):
-    publish(
-        lambda to: write_model_repo(pushed["ada/lungx"], "ada/lungx", to),
-        "ada/lungx",
-        "model",
-        False,
-        tmp_path,
+    rehearse(
+        lambda to: write_model_repo(pushed["ada/lungx"], "ada/lungx", to), "ada/lungx", tmp_path
     )
     written = {
         p.relative_to(tmp_path).as_posix(): p.read_bytes()
@@ -177,7 +175,7 @@ def test_a_dry_run_writes_exactly_what_goes_up(hub, pushed, tmp_path):
     }
     assert written == hub.repos["model", "ada/lungx"].commits[-1]
     with pytest.raises(LungXError, match="not an empty folder"):
-        publish(print, "ada/lungx", "model", False, tmp_path)
+        rehearse(print, "ada/lungx", tmp_path)
 
 
 def test_failures_get_a_message_and_a_second_push_leaves_nothing_stale(hub, trained, tmp_path):
@@ -221,6 +219,27 @@ def test_failures_get_a_message_and_a_second_push_leaves_nothing_stale(hub, trai
     assert not hub.repos["model", "ada/open"].private and sorted(folder.rglob("*")) == before
 
 
+def test_a_second_push_removes_only_what_new_weights_outdate_and_makes_its_branch(hub, tmp_path):
+    code = """
+        import sys
+        from lungx_hf import Predictor, QCSAForImageClassification as QCSA
+        from lungx_hf.cli.push import push
+        push("qcsa", "ada/again")
+        QCSA.from_pretrained("ada/again").save_pretrained("bare")
+        model = QCSA.from_pretrained("bare")
+        model.push_to_hub("ada/again")
+        assert Predictor("ada/again").engine.name == "onnx"
+        model.calibration += 1
+        model.push_to_hub("ada/again", revision="trial")
+    """
+    python(code, cwd=tmp_path, env=hub.environment(tmp_path / "home"))
+    repo = hub.repos["model", "ada/again"]
+    _, first, second = repo.commits
+    assert first.keys() == second.keys() and first["README.md"] == second["README.md"]
+    outdated = first.keys() - repo.branches["trial"].commits[-1].keys()
+    assert {"onnx/model.onnx", "evaluation.json"} <= outdated
+
+
 def test_hub_datasets_load_and_scripts_are_not_run(hub, tmp_path):
     pictures = [{"bytes": films.encode(films.synthetic(n, n)[0]), "path": None} for n in (0, 1)]
     features = {
@@ -248,6 +267,7 @@ def test_hub_datasets_load_and_scripts_are_not_run(hub, tmp_path):
     assert labels == "[0, 1]" and "only a loading script" in message and "Parquet" in message
 
 
+@pytest.mark.slow
 def test_a_space_is_private_and_serves_by_itself(hub, trained, tmp_path):
     run(
         "lungx",
@@ -265,7 +285,7 @@ def test_a_space_is_private_and_serves_by_itself(hub, trained, tmp_path):
     }
     assert SpaceCard.load(folder / "README.md").data.sdk == "gradio"
     pins = (folder / "requirements.txt").read_text().split()
-    assert all("==" in pin for pin in pins)
+    assert f"timm=={version('timm')}" in pins and not any("pydantic==" in pin for pin in pins)
     assert len(pins) == len((films.ROOT / "requirements.txt").read_text().split())
 
     # A mark that only the folder's own copy of the package has.

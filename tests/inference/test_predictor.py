@@ -1,11 +1,20 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from lungx_hf import LungXError, Predictor, RefusedFilm, UnreadableFilm, checkpoint
+from lungx_hf import (
+    LungXError,
+    LungXImageProcessor,
+    Predictor,
+    RefusedFilm,
+    UnreadableFilm,
+    checkpoint,
+    read_film,
+)
 from lungx_hf.inference.checkpoints import SHIPPED
 from lungx_hf.inference.export import export_onnx
 from lungx_hf.inference.torch_engine import load_classifier
@@ -70,7 +79,9 @@ def test_other_pictures_are_refused_before_any_model(predictor, trained, make):
     for checked in (predictor, Predictor(trained("qcsa"))):
         with pytest.raises(RefusedFilm, match="frontal chest film"):
             checked(make())
-    assert 0 <= Predictor(film_check=False)(make()).probability <= 1
+    pixels = LungXImageProcessor.from_pretrained(checkpoint())(make(), return_tensors="pt")
+    bare = predictor.torch_engine.model(**pixels).logits.sigmoid().item()
+    assert Predictor(film_check=False)(make()).probability == pytest.approx(bare, abs=1e-4)
 
 
 def test_hospital_files(predictor, shared):
@@ -99,7 +110,8 @@ def test_the_engines_agree(name):
     assert onnx.engine.name == "onnx" and onnx.operating_point == pytorch.operating_point
     assert onnx.operating_point.measured
     sample = [CLEAR, PNEUMONIA, borderline(), chest()]
-    for film, explanation in zip(sample * 2, set(onnx.explanations) - {"grad-cam"}, strict=False):
+    maps = [explanation for explanation in onnx.explanations if explanation != "grad-cam"]
+    for film, explanation in product(map(read_film, sample), maps):
         ours, theirs = onnx(film, explanation), pytorch(film, explanation)
         assert ours.probability == pytest.approx(theirs.probability, abs=1e-3)
         assert np.allclose(ours.heat, theirs.heat, atol=5e-3)

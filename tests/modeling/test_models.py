@@ -22,7 +22,7 @@ from lungx_hf import (
 from lungx_hf.inference.torch_engine import load_classifier
 from lungx_hf.modeling.modeling_classifier import _rollout
 from tests.support.films import CLEAR
-from tests.support.runs import ARCHITECTURES, NO_NETWORK, TINY, python
+from tests.support.runs import ARCHITECTURES, NO_NETWORK, TINY, disk_with_room_for, python
 
 every = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
@@ -153,6 +153,14 @@ def test_half_precision_weights_run_in_float32_and_keep_their_threshold(
     model.save_pretrained(tmp_path)
     assert Predictor(tmp_path).operating_point == Predictor(folder).operating_point
     assert Predictor(tmp_path).operating_point.measured
+
+
+def test_a_full_disk_leaves_the_earlier_checkpoint(trained, tmp_path):
+    load_classifier(trained("qcsa")).save_pretrained(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with disk_with_room_for(6_000_000), pytest.raises(OSError, match="could not be written"):
+        load_classifier(trained("lungx")).save_pretrained(tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_a_checkpoint_with_a_missing_weight_is_an_error(trained, tmp_path):

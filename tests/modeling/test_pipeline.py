@@ -58,3 +58,13 @@ def test_it_returns_the_evidence_map(pipe, predictor):
     entry, result = pneumonia(pipe(PNEUMONIA, return_evidence=True)), predictor(PNEUMONIA)
     heat = to_heat("evidence", entry["evidence"], result.probability, result.threshold)
     assert np.allclose(heat, result.heat, atol=1e-3) and entry["region"] == result.region
+
+
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_a_bad_film_in_a_list_is_named_by_its_place_or_kept_in_it(pipe, batch_size):
+    sources = [CLEAR, photo(), b"junk", PNEUMONIA]
+    with pytest.raises(ValueError, match=r"index 1: .*frontal chest film.*keep_going"):
+        pipe(sources, batch_size=batch_size)
+    clear, refused, broken, sick = pipe(sources, batch_size=batch_size, keep_going=True)
+    assert (clear[0]["label"], sick[0]["label"]) == ("NO_PNEUMONIA", "PNEUMONIA")
+    assert "frontal" in str(refused) and "not a DICOM" in str(broken)

@@ -1,3 +1,4 @@
+import gzip
 import os
 import struct
 import zlib
@@ -13,11 +14,7 @@ from PIL import Image
 from lungx_hf import FilmError, RefusedFilm, UnreadableFilm, read_film
 from lungx_hf.modeling.errors import NotAPicture
 from lungx_hf.modeling.preprocessing import Preprocessing
-from tests.support.films import FORMS, chest, dicom, encode, public_dicom, tiff
-
-
-def stretched(pixels):
-    return (pixels - pixels.min()) / np.ptp(pixels.astype(float))
+from tests.support.films import FORMS, chest, dicom, encode, pages, public_dicom, stretched, tiff
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -50,12 +47,6 @@ def test_python_objects(convert):
 def test_files_are_known_by_content(tmp_path, name):
     (tmp_path / name).write_bytes(dicom(chest()))
     assert read_film(tmp_path / name).pixels.shape == chest().shape
-
-
-def test_a_window_clips_as_the_standard_says():
-    ramp = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
-    pixels = read_film(dicom(ramp, WindowCenter=100, WindowWidth=101)).pixels
-    assert np.allclose(pixels[0], np.clip((np.arange(256) - 99.5) / 100 + 0.5, 0, 1), atol=1e-5)
 
 
 def test_monochrome1_is_inverted_exactly_once():
@@ -110,6 +101,8 @@ def huge_png():
         (lambda: public_dicom("reportsi.dcm").read_bytes(), NotAPicture, "without pixels"),
         (lambda: public_dicom("emri_small.dcm").read_bytes(), RefusedFilm, "10 frames"),
         (lambda: tiff(np.stack([chest()] * 2)), RefusedFilm, "2 frames"),
+        (lambda: pages(chest()[::4, ::4], chest(), chest()[9:]), RefusedFilm, "2 frames"),
+        (lambda: gzip.compress(dicom(chest()))[:9000], UnreadableFilm, "cut off"),
         (lambda: encode(chest()[:16, :16]), RefusedFilm, "too small"),
     ],
 )
@@ -128,6 +121,27 @@ def test_a_file_past_the_limit_is_not_read(tmp_path, name, kind):
         file.truncate(600 * 2**20)
     with pytest.raises(kind, match="limit of 512 MB") as caught:
         read_film(tmp_path / name)
+    assert caught.type is kind
+
+
+NIFTI = struct.pack("<i", 348).ljust(344, b"\0") + b"n+1\0" + bytes(9000)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "words"),
+    [
+        (NIFTI, UnreadableFilm, "NIfTI file: save the film as"),
+        (gzip.compress(NIFTI), UnreadableFilm, "NIfTI file: save the film as"),
+        (b"ObjectType = Image\nNDims = 2\n", UnreadableFilm, "MetaImage file: save the film as"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", UnreadableFilm, "damaged"),
+        (b"%PDF-1.4\n", NotAPicture, "PDF: .*pdfimages"),
+        (gzip.compress(b"a log"), NotAPicture, "not a DICOM"),
+    ],
+    ids=["nii", "nii.gz", "mha", "heic", "pdf", "log.gz"],
+)
+def test_other_formats_are_named_and_only_images_among_them_are_errors(content, kind, words):
+    with pytest.raises(kind, match=words) as caught:
+        read_film(content)
     assert caught.type is kind
 
 

@@ -2,18 +2,23 @@
 
 import csv
 import functools
+import gzip
 import json
+import struct
+import zlib
 from io import BytesIO
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pydicom
 import tifffile
 from PIL import Image
 from pydicom import uid
 from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
+from scipy.ndimage import map_coordinates, zoom
 
 from lungx_hf import read_film
 
@@ -50,6 +55,10 @@ def borderline():
     return blends[int(np.abs(np.array(scores) - 0.5).argmin())]
 
 
+def stretched(pixels):
+    return (pixels - pixels.min()) / np.ptp(pixels.astype(float))
+
+
 def photo():
     from sklearn.datasets import load_sample_image
 
@@ -69,7 +78,7 @@ def tiff(pixels, **options):
     return buffer.getvalue()
 
 
-def dicom(pixels, bits=None, syntax=uid.ExplicitVRLittleEndian, frame=None, **tags):
+def dicom(pixels, bits=None, syntax=uid.ExplicitVRLittleEndian, frame=None, elements=(), **tags):
     dataset = pydicom.Dataset()
     dataset.file_meta = pydicom.dataset.FileMetaDataset()
     dataset.SOPClassUID = uid.DigitalXRayImageStorageForPresentation
@@ -79,6 +88,8 @@ def dicom(pixels, bits=None, syntax=uid.ExplicitVRLittleEndian, frame=None, **ta
         pixels, colours, bits or 8 * pixels.itemsize, generate_instance_uid=False
     )
     dataset.update(tags)
+    for element in elements:
+        dataset.add_new(*element)
     if syntax == uid.RLELossless:
         dataset.compress(syntax, generate_instance_uid=False)
     dataset.file_meta.TransferSyntaxUID = syntax
@@ -87,6 +98,41 @@ def dicom(pixels, bits=None, syntax=uid.ExplicitVRLittleEndian, frame=None, **ta
         dataset["PixelData"].VR = "OB"
     buffer = BytesIO()
     dataset.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def deflated_bomb():
+    """A film of 1.5 MB with 1.5 GB of padding after its pixels."""
+    whole = dicom(chest(), 8, uid.DeflatedExplicitVRLittleEndian)
+    start = 144 + struct.unpack_from("<I", whole, 140)[0]
+    body = zlib.decompress(whole[start:], -15) + struct.pack(
+        "<HH4sI", 0xFFFC, 0xFFFC, b"OB", 90 << 24
+    )
+    packer = zlib.compressobj(wbits=-15)
+    head = packer.compress(body) + packer.flush(zlib.Z_FULL_FLUSH)
+    zeros = packer.compress(bytes(2**24)) + packer.flush(zlib.Z_FULL_FLUSH)
+    return whole[:start] + head + zeros * 90 + packer.flush()
+
+
+def stream_bomb():
+    """A small film whose JPEG 2000 stream claims 20,000 pixels a side."""
+    stream = bytearray(imagecodecs.jpeg2k_encode(chest() * 0, codecformat="j2k"))
+    for offset in (8, 12, 24, 28):
+        struct.pack_into(">I", stream, offset, 20_000)
+    return dicom(chest(), 8, uid.JPEG2000Lossless, stream)
+
+
+def pages(*pictures):
+    buffer = BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        for picture in pictures:
+            writer.write(picture)
+    return buffer.getvalue()
+
+
+def _heic(grey):
+    buffer = BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(grey)).save(buffer, quality=-1)
     return buffer.getvalue()
 
 
@@ -156,6 +202,14 @@ FORMS = {
     "big-endian TIFF": lambda g: tiff(_deep(g), byteorder=">"),
     "white-is-zero TIFF": lambda g: tiff(4095 - _deep(g), photometric="miniswhite"),
     "16-bit RGB TIFF": lambda g: tiff(_rgb(_deep(g))),
+    "TIFF after a thumbnail": lambda g: pages(g[::3, ::3], g),
+    "TIFF after two thumbnails": lambda g: pages(g[::3, ::3], g[::3, ::3], _deep(g)),
+    "tiled TIFF": lambda g: tiff(g, tile=(32, 32), compression="zlib"),
+    "JPEG 2000 TIFF": lambda g: tiff(_deep(g), compression="jpeg2000"),
+    "JPEG 2000": lambda g: encode(g, "JPEG2000"),
+    "HEIC": _heic,
+    "gzipped PNG": lambda g: gzip.compress(encode(g)),
+    "gzipped DICOM": lambda g: gzip.compress(dicom(g)),
     "float32 TIFF": lambda g: tiff(g / np.float32(255)),
     "float64 TIFF": lambda g: tiff(g * 3.0 - 100),
     "DICOM": lambda g: dicom(_deep(g), 12),
@@ -217,11 +271,12 @@ def write_forms(folder, grey, names=USUAL_FORMS):
 
 
 def synthetic(seed, sick):
-    """A distinct crop of the chest film; a sick one has a painted opacity. Returns its boxes too."""
+    """The chest film, warped into another patient's. A sick one has a painted opacity and a box."""
     rng = np.random.default_rng(seed)
-    left, top = rng.integers(0, 8, 2)
-    pixels = chest(200)[top : top + 190, left : left + 166] * rng.uniform(0.8, 1)
-    pixels += rng.normal(0, 1.5, pixels.shape)
+    shifts = [zoom(rng.normal(0, 2.5, (5, 5)), (38, 33.2)) for _ in range(2)]
+    places = np.indices((190, 166)) + shifts + rng.uniform(0, 8, (2, 1, 1))
+    pixels = map_coordinates(chest(200), places, float, 1, "nearest") * rng.uniform(0.8, 1)
+    pixels += zoom(rng.normal(0, 6, (19, 17)), (10, 166 / 17)) + rng.normal(0, 1.5, pixels.shape)
     boxes = []
     if sick:
         x, y = rng.choice([0.28, 0.74]), rng.uniform(0.35, 0.5)

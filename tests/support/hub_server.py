@@ -27,11 +27,15 @@ _PART = 1_000_000
 class Repo:
     private: bool
     commits: list = field(default_factory=lambda: [{}])  # Each maps paths to bytes.
+    branches: dict = field(default_factory=dict)
 
     def sha(self, index):
         return hashlib.sha1(f"{id(self)}/{index % len(self.commits)}".encode()).hexdigest()
 
     def resolve(self, revision):
+        for name, branch in self.branches.items():
+            if revision in (name, branch.sha(-1)):
+                return branch.resolve("main")
         shas = [self.sha(index) for index in range(len(self.commits))]
         if revision != "main" and revision not in shas:
             raise _error(404, "RevisionNotFound")
@@ -96,6 +100,16 @@ class Hub:
             url = f"{self.url}/{'' if kind == 'model' else kind + 's/'}{repo_id}"
             return Response(json.dumps({"url": url}), 409 if existed else 200)
 
+        @self.app.post("/api/{kind}/{user}/{name}/branch/{branch}")
+        def create_branch(request: Request, kind: str, user: str, name: str, branch: str):
+            self._may_write(request)
+            repo = self._repo(request, kind, user, name)
+            repo.branches.setdefault(branch, Repo(repo.private, [repo.commits[-1]]))
+
+        @self.app.get("/api/whoami-v2")
+        def whoami():
+            return {"name": USER}
+
         @self.app.post("/api/validate-yaml")
         async def validate(request: Request):
             metadata = yaml.safe_load((await request.json())["content"].split("---")[1])
@@ -119,10 +133,10 @@ class Hub:
             }
 
         @self.app.post("/api/{kind}/{user}/{name}/commit/{revision}")
-        async def commit(request: Request, kind: str, user: str, name: str):
+        async def commit(request: Request, kind: str, user: str, name: str, revision: str):
             self._may_write(request)
             repo = self._repo(request, kind, user, name)
-            files = dict(repo.commits[-1])
+            files, repo = dict(repo.resolve(revision)[1]), repo.branches.get(revision, repo)
             for line in map(json.loads, (await request.body()).splitlines()):
                 key, value = line["key"], line["value"]
                 if key == "file":

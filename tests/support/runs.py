@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 from tests.support.films import ROOT
@@ -61,6 +62,44 @@ def train_tiny(architecture, data, folder, resume=False, **changes):
 
     train(tiny_recipe(architecture, **changes), [str(data)], folder, resume)
     return folder
+
+
+def weights(folder):
+    from safetensors.torch import load_file
+
+    return load_file(folder / "model.safetensors")
+
+
+def same_weights(first, second):
+    return all(values.equal(weights(second)[name]) for name, values in weights(first).items())
+
+
+@contextmanager
+def dying(monkeypatch, owner, name, allowed):
+    """The block is interrupted when it calls this function once more than allowed."""
+    real, calls = getattr(owner, name), iter(range(allowed))
+
+    def counted(*args, **kwargs):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return real(*args, **kwargs)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(owner, name, counted)
+        yield
+
+
+@contextmanager
+def disk_with_room_for(size):
+    """No file may grow past `size` bytes."""
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def start(command, cwd=ROOT, env=None, **options):

@@ -1,18 +1,20 @@
 """Real processes under `accelerate launch`."""
 
 import json
+import os
 import subprocess
+import textwrap
 import time
 
+import psutil
 import pytest
-import yaml
 from accelerate.commands.config.config_args import load_config_from_file
 
 from lungx_hf import Predictor
 from lungx_hf.inference.checkpoints import read_training
-from lungx_hf.inference.onnx_engine import usable_cores
+from lungx_hf.modeling.cores import usable_cores
 from tests.support import films
-from tests.support.runs import TINY, free_port, run, start, stop, write_recipe
+from tests.support.runs import TINY, free_port, run, same_weights, start, stop, write_recipe
 
 WATCHED = "tests/training/watched.py"
 
@@ -47,7 +49,7 @@ def test_two_processes_take_the_same_steps_as_one(thirteen, tmp_path):
         json.loads((tmp_path / f"{n}.json").read_text()) for n in ("one-0", "two-0", "two-1")
     )
     assert (one["processes"], two["processes"]) == (1, 2)
-    assert alone["threads"] == usable_cores()
+    assert alone["threads"] == len(psutil.Process().cpu_affinity())
     assert first["rows"] != second["rows"]
     assert [a + b for a, b in zip(first["rows"], second["rows"], strict=True)] == alone["rows"]
     for field in ("step", "learning_rate", "validation_films"):
@@ -82,6 +84,7 @@ def test_two_processes_take_the_same_steps_as_one(thirteen, tmp_path):
     ],
     ids=["frozen", "switched off"],
 )
+@pytest.mark.slow
 def test_variants_train_on_two_processes(thirteen, tmp_path, changes):
     recipe = write_recipe(tmp_path / "recipe.yaml", "lungx", batch_size=4, max_steps=3, **changes)
     launch_two(
@@ -96,6 +99,7 @@ def test_variants_train_on_two_processes(thirteen, tmp_path, changes):
     assert read_training(tmp_path / "run")["processes"] == 2
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes(hospital, tmp_path):
     recipe = write_recipe(tmp_path / "recipe.yaml", "qcsa", epochs=12, patience=12, save_every=1)
     command = [
@@ -123,9 +127,51 @@ def test_a_wrong_flag_is_refused_without_a_traceback(hospital, tmp_path):
     assert done.returncode == 1 and not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
+def test_workers_that_are_spawned_train_as_none_do(trained, hospital, tmp_path):
+    (tmp_path / "spawning.py").write_text(
+        textwrap.dedent("""
+        if __name__ == "__main__":
+            import multiprocessing
+            from lungx_hf.cli.train import main
+            from lungx_hf.training import loop
+            multiprocessing.set_start_method("spawn")
+            loop.loader_workers = lambda device: 1
+            main()
+        """)
+    )
+    recipe = write_recipe(tmp_path / "recipe.yaml", "qcsa")
+    arguments = ["--recipe", recipe, "--data", hospital, "--output-dir", tmp_path / "run"]
+    run("python", tmp_path / "spawning.py", *arguments)
+    assert same_weights(tmp_path / "run", trained("qcsa"))
+
+
 @pytest.mark.parametrize(
-    "path", sorted((films.ROOT / "accelerate_configs").iterdir()), ids=lambda p: p.name
+    ("name", "kind", "processes", "machines"),
+    [
+        ("one-device", "NO", 1, 1),
+        ("cpu-processes", "MULTI_GPU", 2, 1),
+        ("multi-gpu", "MULTI_GPU", 2, 1),
+        ("multi-machine", "MULTI_GPU", 8, 2),
+    ],
 )
-def test_accelerate_reads_each_config(path):
-    config = load_config_from_file(str(path))
-    assert config.num_processes == yaml.safe_load(path.read_text())["num_processes"]
+def test_accelerate_reads_each_config_as_the_docs_say(name, kind, processes, machines):
+    config = load_config_from_file(str(films.ROOT / f"accelerate_configs/{name}.yaml"))
+    found = config.distributed_type, config.num_processes, config.num_machines
+    assert found == (kind, processes, machines)
+
+
+def test_the_users_limit_on_threads_is_obeyed_and_a_launchers_is_not(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.delenv("ACCELERATE_MIXED_PRECISION", raising=False)
+    for launched, wanted, threads in [
+        (0, "", 8),
+        (0, "1", 1),
+        (0, "3", 3),
+        (1, "1", 8),
+        (1, "3", 3),
+    ]:
+        monkeypatch.setenv("OMP_NUM_THREADS", wanted)
+        if launched:
+            monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "no")
+        assert usable_cores() == threads

@@ -1,17 +1,25 @@
-import json
-
+import numpy as np
+import pandas as pd
 import pytest
+import torch
 
-from lungx_hf import LungXError, Predictor
+from lungx_hf import LungXError, Predictor, read_film
 from lungx_hf.cli.train import parse_overrides
 from lungx_hf.inference.checkpoints import SHIPPED, checkpoint, read_training
+from lungx_hf.modeling.modeling_film_check import FilmCheckModel
+from lungx_hf.modeling.preprocessing import Preprocessing
 from lungx_hf.training.models import build_model
 from lungx_hf.training.recipe import Recipe, load_recipe, recipe_names
 from lungx_hf.training.run import train
 from tests.support import films
 
-CLASSIFIER_RECIPES = [name for name in recipe_names() if name != "film-check"]
-BRIEFLY = {"max_steps": 2, "batch_size": 2}
+LARGE = ("densenet121", "lungx", "lungx-paper", "resnet50")
+CLASSIFIER_RECIPES = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name in LARGE))
+    for name in recipe_names()
+    if name != "film-check"
+]
+BRIEFLY = {"max_steps": 2, "batch_size": 2, "mixed_precision": "no"}
 
 
 @pytest.fixture(scope="module")
@@ -28,20 +36,36 @@ def few_films(tmp_path_factory):
 @pytest.mark.parametrize("name", CLASSIFIER_RECIPES)
 def test_each_recipe_trains_and_its_checkpoint_predicts(name, few_films, tmp_path):
     train(load_recipe(name, BRIEFLY), [str(few_films)], tmp_path)
-    result = Predictor(tmp_path)(films.CLEAR)
-    assert 0 < result.probability < 1 and result.overlay().width == 640
+    # What prediction gives on the validation films is what training measured on them.
+    splits, predictor = pd.read_csv(tmp_path / "splits.csv"), Predictor(tmp_path)
+    held_out, point = splits[splits.split == "validation"], predictor.operating_point
+    results = list(predictor.score_many(few_films / name for name in held_out.name))
+    scale, shift = predictor.torch_engine.model.calibration.tolist()
+    logits = (np.array([result.logit for result in results]) - shift) / scale
+    loss = np.mean(np.logaddexp(0, logits) - held_out.label * logits)
+    assert loss == pytest.approx(
+        read_training(tmp_path)["history"][-1]["validation"]["loss"], rel=0.05
+    )
+    assert point.measured and results[0].overlay().width > 500
     assert load_recipe(str(tmp_path / "recipe.yaml")) == load_recipe(name, BRIEFLY)
 
 
-def test_the_film_check_recipe_trains(few_films, tmp_path):
+@pytest.mark.slow
+def test_the_film_check_recipe_teaches_each_pose(few_films, tmp_path):
     (tmp_path / "other/photo").mkdir(parents=True)
     for index in range(6):
         (tmp_path / f"other/photo/{index}.png").write_bytes(
             films.encode(films.photo()[index * 30 :])
         )
-    changes = {"max_steps": 2, "other_pictures": str(tmp_path / "other")}
+    changes = {"other_pictures": str(tmp_path / "other"), "model.image_size": 64, "epochs": 1}
+    changes |= {"films_per_epoch": 2400, "learning_rate": 2e-3}
     train(load_recipe("film-check", changes), [str(few_films)], tmp_path / "run")
-    assert json.loads((tmp_path / "run/config.json").read_text())["id2label"]["8"] == "other"
+    network = FilmCheckModel.from_pretrained(tmp_path / "run")
+    pictures = [np.rot90(films.chest(), turns) for turns in range(4)] + [films.photo()]
+    pixels = np.stack([Preprocessing(64)(read_film(picture)) for picture in pictures])
+    classes = network(torch.from_numpy(pixels)).logits.argmax(1).tolist()
+    names = ["film-0", "film-90", "film-180", "film-270", "other"]
+    assert [network.config.id2label[each] for each in classes] == names
 
 
 @pytest.mark.parametrize("name", [*SHIPPED, "film-check"])

@@ -1,33 +1,32 @@
 import copy
 import json
+import os
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import timm
 import torch
-from safetensors.torch import load_file
 from timm.optim import muon
 
-from lungx_hf import LungXError, Predictor, checkpoint
+from lungx_hf import LungXError, Predictor, QCSAForImageClassification, checkpoint
 from lungx_hf.inference.checkpoints import read_training
-from lungx_hf.training import devices
+from lungx_hf.training import devices, loop
 from lungx_hf.training.cpu import speed_up_backward
 from lungx_hf.training.losses import bce_and_focal, evidence_loss
 from lungx_hf.training.objectives import Pneumonia
 from lungx_hf.training.run import train
 from tests.support import films
-from tests.support.runs import tiny_recipe, train_tiny
-
-
-def weights(folder):
-    return load_file(folder / "model.safetensors")
-
-
-def same_weights(first, second):
-    return all(
-        torch.equal(values, weights(second)[name]) for name, values in weights(first).items()
-    )
+from tests.support.runs import (
+    TINY,
+    disk_with_room_for,
+    dying,
+    same_weights,
+    tiny_recipe,
+    train_tiny,
+    weights,
+)
 
 
 def test_a_run_learns_what_and_where(hospital, tmp_path):
@@ -69,17 +68,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(hospital, tmp_path, monkeypatch, 
     owner, name, allowed = {
         "step": (Pneumonia, "train_step", 11),
         "state": (torch, "save", 2),
-        "checkpoint": (shutil, "move", 3),
+        "checkpoint": (QCSAForImageClassification, "save_companions", 0),
     }[dies_in]
-    real, calls = getattr(owner, name), iter(range(allowed))
-
-    def dying(*args, **kwargs):
-        if next(calls, None) is None:
-            raise KeyboardInterrupt
-        return real(*args, **kwargs)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(owner, name, dying)
+    with dying(monkeypatch, owner, name, allowed):
         train_tiny("qcsa", hospital, tmp_path / "broken", **changes)
     with pytest.raises(LungXError, match="no checkpoint"):
         Predictor(tmp_path / "broken")
@@ -103,19 +94,96 @@ def test_a_folder_is_never_overwritten_or_resumed_with_something_else(trained, h
     assert same_weights(trained("qcsa"), train_tiny("qcsa", hospital, folder, resume=True))
 
 
-def test_one_class_is_refused_before_anything_is_written(tmp_path):
-    for index in range(4):
-        films.write_film(tmp_path / f"data/NORMAL/{index}.png", index)
-    with pytest.raises(LungXError, match="no usable PNEUMONIA film"):
+@pytest.mark.parametrize("positives", [0, 2, 4])
+def test_too_few_films_of_a_class_are_refused_before_anything_is_written(tmp_path, positives):
+    for index in range(12):
+        sick = index < positives
+        films.write_film(tmp_path / "data" / ["NORMAL", "PNEUMONIA"][sick] / f"{index}.png", index)
+    with pytest.raises(LungXError, match=r"usable PNEUMONIA films.*at least 5 films of each class"):
         train_tiny("qcsa", tmp_path / "data", tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
-def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path):
-    changes = {"epochs": 40, "patience": 2, "learning_rate": 1e-9, "films_per_epoch": 8}
+@pytest.mark.parametrize("rate", [30, 1e12])
+def test_a_collapsed_model_is_not_saved(hospital, tmp_path, rate):
+    with pytest.raises(LungXError, match=r"collapsed: .*lower --learning-rate"):
+        train_tiny("qcsa", hospital, tmp_path, learning_rate=rate, weight_decay=0)
+    assert not (tmp_path / "config.json").exists()
+
+
+def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path, monkeypatch):
+    aucs, real, seen = iter([0.6, 0.9, 0.7, 0.8, 1.0]), loop.Loop.validate, []
+
+    def validate(self, model):
+        seen.append(model.stem[0].weight.detach().half())
+        return real(self, model)
+
+    def metrics(self, logits, labels):
+        return {"loss": 1.0} | ({"auc": next(aucs)} if len(labels) == 24 else {})
+
+    monkeypatch.setattr(loop.Loop, "validate", validate)
+    monkeypatch.setattr(Pneumonia, "metrics", metrics)
+    changes = {"epochs": 40, "patience": 2, "schedule": "constant", "films_per_epoch": 8}
     record = read_training(train_tiny("qcsa", hospital, tmp_path, **changes))
-    aucs = [epoch["validation"]["auc"] for epoch in record["history"]]
-    assert len(aucs) == record["best_epoch"] + 2 and aucs[record["best_epoch"] - 1] == max(aucs)
+    assert (record["best_epoch"], len(record["history"])) == (2, 4)
+    kept = [weights(tmp_path)["stem.0.weight"].equal(each) for each in seen[:4]]
+    assert kept == [False, True, False, False]
+
+
+def test_micro_batches_are_normalised_as_their_whole_step(hospital, tmp_path, monkeypatch):
+    real, logits = Pneumonia.train_step, {1: [], 8: []}
+
+    def watching(self, model, batch):
+        outputs = real(self, model, batch)
+        if torch.is_grad_enabled():
+            logits[self.recipe.gradient_accumulation] += outputs[1].tolist()
+        return outputs
+
+    monkeypatch.setattr(Pneumonia, "train_step", watching)
+    changes = {"model": TINY["lungx"] | {"dropout": 0}, "augmentation": {"noise": 0}}
+    changes |= {"batch_size": 16, "max_steps": 1, "mixed_precision": "no"}
+    for parts in logits:
+        train_tiny("lungx", hospital, tmp_path / str(parts), gradient_accumulation=parts, **changes)
+    assert np.corrcoef(logits[1], logits[8])[0, 1] > 0.95
+    name = "projections.0.1.running_mean"
+    assert torch.allclose(weights(tmp_path / "1")[name], weights(tmp_path / "8")[name], atol=0.01)
+
+
+@pytest.mark.slow
+def test_micro_batches_of_two_learn_as_well_as_one_batch(hospital, tmp_path):
+    changes = {"epochs": 2, "films_per_epoch": 240, "batch_size": 16}
+    aucs = [
+        read_training(
+            train_tiny("lungx", hospital, tmp_path / str(n), gradient_accumulation=n, **changes)
+        )["history"][-1]["train"]["auc"]
+        for n in (1, 8)
+    ]
+    assert aucs[0] > 0.85 and aucs[1] > aucs[0] - 0.04
+
+
+def test_every_file_of_a_run_has_the_umasks_mode(trained):
+    os.umask(umask := os.umask(0))
+    modes = {path.stat().st_mode & 0o777 for path in trained("qcsa").rglob("*") if path.is_file()}
+    assert modes == {0o666 & ~umask}
+
+
+def test_a_full_disk_gets_a_message_and_the_run_goes_on_afterwards(trained, hospital, tmp_path):
+    trained("qcsa")  # Fills the cache.
+    with disk_with_room_for(100_000), pytest.raises(LungXError, match=r"disk is full.*--resume"):
+        train_tiny("qcsa", hospital, tmp_path)
+    assert same_weights(train_tiny("qcsa", hospital, tmp_path, resume=True), trained("qcsa"))
+
+
+def test_no_float64_reaches_the_device(hospital, tmp_path, monkeypatch):
+    real, types = Pneumonia.train_step, set()
+
+    def watching(self, model, batch):
+        types.update(values.dtype for values in batch.values())
+        return real(self, model, batch)
+
+    monkeypatch.setattr(Pneumonia, "train_step", watching)
+    train_tiny("qcsa", hospital, tmp_path, max_steps=1)
+    assert types == {torch.float32, torch.int64}
 
 
 def test_averaged_weights_lie_between_those_of_the_steps(hospital, tmp_path):

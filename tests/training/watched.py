@@ -16,7 +16,8 @@ if __name__ == "__main__":
     seen, train_step = [], Pneumonia.train_step
 
     def watching(self, model, batch):
-        seen.append(batch["row"].tolist())
+        if torch.is_grad_enabled():
+            seen.append(batch["row"].tolist())
         return train_step(self, model, batch)
 
     Pneumonia.train_step = watching

@@ -3,6 +3,8 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,14 @@ from datasets import ClassLabel, Dataset, Features, Image, concatenate_datasets,
 
 from ...modeling.errors import LungXError
 from .. import values
+from ..labels import Labelling
 from ..schema import FEATURES, TRAIN, Collection, Record, to_dataset
 from ..tables import Columns, Row, Table, match_columns
-from ..values import Labelling
-from . import chexpert, label_table
+from . import chexpert, label_table, nih
 from .class_folders import name_source
 
 _DETAILS = Features({name: kind for name, kind in FEATURES.items() if name != "film"})
+_LABEL = {"label": (*label_table.LABEL["label"], "Finding Labels", "findings")}
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
@@ -58,9 +61,10 @@ def _collect(name: str, splits: dict[str, Dataset], labelling: Labelling) -> Col
             notes.append(f"{split_name} is not train, validation or test, and is left out")
             continue
         films = _films(name, dataset)
-        parsed = _parse(f"{name}, {split}", dataset, labelling)
+        table, parse_row = _choose_table(name, split, dataset)
+        parsed = list(table.parse(partial(parse_row, labelling=labelling)))
         kept = [index for index, record in enumerate(parsed) if record]
-        notes += chexpert.left_out(len(parsed) - len(kept))
+        notes += [table.describe(), *chexpert.left_out(len(parsed) - len(kept))]
         paths = films.data.column("film").chunks
         names = [path for chunk in paths for path in chunk.field("path").to_pylist()]
         records = []
@@ -76,41 +80,64 @@ def _collect(name: str, splits: dict[str, Dataset], labelling: Labelling) -> Col
         parts.append(concatenate_datasets([chosen, details], axis=1))
     if not parts:
         raise LungXError(f"{name} has no train, validation or test split")
-    return Collection(concatenate_datasets(parts), notes)
+    return Collection(concatenate_datasets(parts), list(dict.fromkeys(notes)))
 
 
-def _films(name: str, dataset: Dataset) -> Dataset:
-    columns = [
+def _picture_columns(dataset: Dataset) -> list[str]:
+    return [
         column
         for column, kind in dataset.features.items()
         if isinstance(kind, Image) or (isinstance(kind, dict) and set(kind) == {"bytes", "path"})
     ]
-    if not columns:
+
+
+def _films(name: str, dataset: Dataset) -> Dataset:
+    if not (columns := _picture_columns(dataset)):
         raise LungXError(f"{name} has no image column among {', '.join(dataset.column_names)}")
     films = dataset.select_columns(columns[0]).cast_column(columns[0], Image(decode=False))
     return films if columns[0] == "film" else films.rename_column(columns[0], "film")
 
 
-def _parse(place: str, dataset: Dataset, labelling: Labelling) -> list[Record | None]:
+def _choose_table(name: str, split: str, dataset: Dataset) -> tuple[Table, Callable[..., Any]]:
+    """The dataset's cells, and what makes a record of a row of them."""
     headings = dataset.column_names
     if len(match_columns(headings, chexpert.REQUIRED)) == len(chexpert.REQUIRED):
-        table = _as_table(place, dataset, chexpert.REQUIRED | chexpert.DETAILS)
-        return list(table.parse(lambda row: chexpert.parse_row(row, labelling)))
-    if not match_columns(headings, label_table.LABEL):
-        raise LungXError(f"{place} has no label column among {', '.join(headings)}")
-    table = _as_table(place, dataset, label_table.LABEL | label_table.DETAILS)
-    return list(table.parse(lambda row: label_table.parse_row(row, labelling)))
+        columns = chexpert.REQUIRED | chexpert.DETAILS
+        return _as_table(name, split, dataset, columns), chexpert.parse_row
+    if not match_columns(headings, _LABEL):
+        raise LungXError(f"{name}, {split} has no label column among {', '.join(headings)}")
+    table = _as_table(name, split, dataset, _LABEL | label_table.DETAILS)
+    label_table.settle_folds(table)
+    heading = headings[table.places["label"]]
+    listed = hasattr(dataset.features[heading], "feature") or heading == "Finding Labels"
+    if listed and all(nih.lists_findings(row["label"] or "No Finding") for _, row in table.rows):
+        return table, _parse_nih_row
+    return table, label_table.parse_row
 
 
-def _as_table(place: str, dataset: Dataset, columns: Columns) -> Table:
-    """Cells as a CSV would hold them. Classes go by name: their order differs between datasets."""
+def _parse_nih_row(row: Row, labelling: Labelling) -> Record:
+    findings = nih.parse_findings(row["label"] or "No Finding", labelling)
+    return label_table.parse_details(row) | findings
+
+
+def _as_table(name: str, split: str, dataset: Dataset, columns: Columns) -> Table:
+    headings = dataset.column_names
+    places = match_columns(headings, columns)
     rows: list[Row] = [{} for _ in range(len(dataset))]
-    for name, index in match_columns(dataset.column_names, columns).items():
-        heading = dataset.column_names[index]
-        kind = dataset.features[heading]
-        for row, value in zip(rows, dataset.data.column(heading).to_pylist(), strict=True):
-            if isinstance(kind, ClassLabel) and value is not None:
-                value = kind.names[value] if value >= 0 else None
-            cell = json.dumps(value) if isinstance(value, list) else value
-            row[name] = "" if cell is None else str(cell).strip()
-    return Table([(f"{place}, row {number}", row) for number, row in enumerate(rows)])
+    for ours, index in places.items():
+        kind, cells = dataset.features[headings[index]], dataset.data.column(headings[index])
+        for row, value in zip(rows, cells.to_pylist(), strict=True):
+            boxes = ours == "boxes" and isinstance(value, list)
+            row[ours] = json.dumps(value) if boxes else _as_cell(value, kind)
+    places["film"] = headings.index(_picture_columns(dataset)[0])
+    numbered = [(f"{name}, {split}, row {number}", row) for number, row in enumerate(rows)]
+    return Table(name, headings, places, numbered)
+
+
+def _as_cell(value: Any, kind: Any) -> str:
+    """As a CSV would hold it. Classes go by name: their order differs between datasets."""
+    if isinstance(value, list):
+        return "|".join(_as_cell(each, kind.feature) for each in value)
+    if isinstance(kind, ClassLabel) and value is not None:
+        value = kind.names[value] if value >= 0 else None
+    return "" if value is None else str(value).strip()

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ...modeling.errors import LungXError
 from .. import values
+from ..labels import Labelling, Meaning, label_key
 from ..schema import Collection, Record
-from ..tables import Row, read_table, tables_in
-from ..values import Labelling, Meaning
+from ..tables import Row, Table, read_table, tables_in
+from .class_folders import subfolders
 
 FINDINGS = (
     "No Finding", "Enlarged Cardiomediastinum", "Cardiomegaly", "Lung Opacity", "Lung Lesion",
@@ -21,37 +22,70 @@ _NAMED_CODES = {"present": "1", "absent": "0", "uncertain": "-1", "unlabeled": "
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
-    paths = [path for path in tables_in(root) if values.split_named(path.stem)]
-    tables = {path: table for path in paths if (table := read_table(path, REQUIRED, DETAILS))}
+    """The small download, or the full one, whose tables and films lie in `batch` folders."""
+    folders = [root, *(folder for folder in subfolders(root) if "batch" in folder.name.lower())]
+    paths = [path for folder in folders for path in tables_in(folder) if _split_of(path)]
+    # Of a split's tables the shortest name is the original: train.csv before train_cheXbert.csv.
+    return load_tables(sorted(paths, key=lambda path: len(path.name)), root, labelling)
+
+
+def load_tables(paths: list[Path], root: Path, labelling: Labelling) -> Collection | None:
+    tables: dict[str | None, Table] = {}
+    notes = []
+    for path in paths:
+        if other := tables.get(_split_of(path)):
+            notes.append(f"{path.name} is not used beside {other.name}: name it to use it")
+        elif table := read_table(path, REQUIRED, DETAILS):
+            tables[_split_of(path)] = table
+            notes.append(table.describe())
     if not tables:
         return None
-    records, rows = [], 0
-    for path, table in tables.items():
-        rows += len(table.rows)
-        for record in filter(None, table.parse(lambda row: parse_row(row, labelling))):
-            # Paths begin with the archive's own root, which may have been renamed.
-            inside = re.search(r"[^/]+/patient\d+/.*", record["name"])
-            film = root / (inside[0] if inside else record["name"])
-            split = values.split_named(path.stem)
+    records, patients = [], _patient_folders(root.parent if "batch" in root.name else root)
+    for split in sorted(tables, key=str):
+        for record in filter(None, tables[split].parse(lambda row: parse_row(row, labelling))):
+            # Paths begin with the archive's own root, and the films may since have moved.
+            _, patient, inside = record["name"].partition(f"{record['patient']}/")
+            film = patients.get(record["patient"], root) / (inside if patient else record["name"])
             records.append(record | {"film": film if film.is_file() else None, "split": split})
-    return Collection.of_downloaded(root, records, left_out(rows - len(records)))
+    rows = sum(len(table.rows) for table in tables.values())
+    return Collection.of_downloaded(root, records, notes + left_out(rows - len(records)))
+
+
+def _split_of(table: Path) -> str | None:
+    return values.split_named(re.split(r"[\W_]", table.name)[0])
+
+
+def _patient_folders(folder: Path, depth: int = 4) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for inner in subfolders(folder) if depth else []:
+        is_patient = re.fullmatch(r"patient\d+", inner.name)
+        found |= {inner.name: inner} if is_patient else _patient_folders(inner, depth - 1)
+    return found
 
 
 def left_out(count: int) -> list[str]:
     return [f"{count} side views and films of unsure label are left out"] if count else []
 
 
+def parse_label(row: Row, labelling: Labelling, collection: str) -> int | None:
+    """From the columns of CheXpert's labeller. None where the label is unsure."""
+    findings = labelling.findings_among([name for name in FINDINGS if name in row], collection)
+    meanings = {_meaning(row[finding], labelling) for finding in findings}
+    return 1 if "positive" in meanings else None if "skip" in meanings else 0
+
+
 def parse_row(row: Row, labelling: Labelling) -> Record | None:
     """None for a film that is not used."""
-    findings = labelling.findings_among([name for name in FINDINGS if name in row], "CheXpert")
-    meanings = {_meaning(row[finding], labelling) for finding in findings}
-    if row["side"].casefold() != "frontal" or ("skip" in meanings and "positive" not in meanings):
+    label = parse_label(row, labelling, "CheXpert")
+    if (side := label_key(row["side"])) not in ("frontal", "lateral"):
+        raise LungXError(f"unknown view {row['side']!r}: expected Frontal or Lateral")
+    if side == "lateral" or label is None:
         return None
     name = row["file"].replace("\\", "/")
     patient = re.search(r"patient\d+", name)
     return {
         "name": name,
-        "label": int("positive" in meanings),
+        "label": label,
         "source": "chexpert",
         "patient": patient and patient[0],
         "view": values.view(row.get("view")),

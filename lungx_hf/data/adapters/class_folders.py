@@ -8,12 +8,16 @@ from pathlib import Path
 
 from ...inference.folders import is_hidden, walk
 from ...modeling.errors import LungXError
+from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import tables_in
-from ..values import Labelling, split_named
+from ..values import split_named
 
-# Bacterial and viral cases are numbered separately, as are the two series of normal films.
-_KERMANY_PATIENT = re.compile(r"person\d+_(bacteria|virus)|(NORMAL2-)?IM-\d+")
+# On Kaggle bacterial and viral cases are numbered separately, as are two series of normal films.
+# On Mendeley the number between the class and the film's own is the patient.
+_KERMANY_PATIENT = re.compile(
+    r"person\d+_(?:bacteria|virus)|(?:NORMAL2-)?IM-\d+|(?:BACTERIA|VIRUS|NORMAL)-(\d+)-\d{4}\."
+)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -64,4 +68,4 @@ def name_source(records: list[Record], default: str) -> None:
     for record, match in zip(records, matches, strict=True):
         record["source"] = record.get("source") or ("kermany" if is_kermany else default)
         if is_kermany and match and not record.get("patient"):
-            record["patient"] = match[0]
+            record["patient"] = match[1] or match[0]

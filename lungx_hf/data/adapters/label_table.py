@@ -5,9 +5,9 @@ from pathlib import Path
 from ...modeling.errors import LungXError
 from .. import values
 from ..film_index import FilmIndex
+from ..labels import Labelling
 from ..schema import Collection, Record
-from ..tables import Row, Table, read_table, tables_in
-from ..values import Labelling
+from ..tables import Row, Table, match_columns, read_table, tables_in
 from .class_folders import name_source, own_name, subfolders
 from .rsna import NOT_NORMAL
 
@@ -15,16 +15,24 @@ FILE = {
     "file": ("file_name", "file", "path", "file_path", "image", "image_path", "image_id", "film")
 }
 LABEL = {"label": ("label", "labels", "pneumonia", "target", "diagnosis", "class", "finding")}
+_PERSONS = ("patient", "subject", "pat", "pt", "participant", "person")
+_RECORDS = ("MRN", "PID", "medical record", "NHS")
+_KINDS_OF_ID = ("", "id", "no", "number", "nr", "num", "code", "identifier", "MRN")
 DETAILS = {
     "split": ("split", "set", "subset"),
-    "patient": ("patient", "patient_id", "subject", "subject_id"),
+    "fold": ("fold", "partition", "usage", "dataset", "data_split", "phase"),
+    "patient": (
+        *(f"{person} {kind}" for person in _PERSONS for kind in _KINDS_OF_ID),
+        *(f"{record} {kind}" for record in _RECORDS for kind in _KINDS_OF_ID),
+        "hospital number", "hospital no", "patient name",
+    ),
     "source": ("source", "hospital", "site"),
     "view": ("view", "view_position", "projection"),
-    "sex": ("sex", "gender", "patient_sex"),
-    "age": ("age", "patient_age"),
+    "sex": ("sex", "gender", "patient_sex", "patient_gender"),
+    "age": ("age", "patient_age", "age_years", "age_in_years"),
     "finding": ("finding", "class"),
     "boxes": ("boxes",),
-}
+}  # fmt: skip
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
@@ -53,11 +61,23 @@ def missing_columns(path: Path) -> LungXError:
     )
 
 
+def settle_folds(table: Table) -> None:
+    """A column such as `fold` is the split only if it holds splits' names."""
+    if "fold" in table.places:
+        named = any(values.split_named(row["fold"]) for _, row in table.rows)
+        if not named or "split" in table.places:
+            table.drop("fold")
+
+
 def parse_row(row: Row, labelling: Labelling) -> Record:
-    """Everything but the film itself."""
+    return {"label": labelling.label(row["label"])} | parse_details(row)
+
+
+def parse_details(row: Row) -> Record:
+    """Everything but the film and its label."""
+    fold = row.get("fold", "")
     return {
-        "label": labelling.label(row["label"]),
-        "split": values.split(row.get("split")),
+        "split": None if fold.isdecimal() else values.split(row.get("split", fold)),
         "patient": values.patient(row.get("patient")),
         "source": (values.text(row.get("source")) or "").casefold() or None,
         "view": values.view(row.get("view")),
@@ -74,20 +94,21 @@ def _tables_in(folder: Path) -> list[tuple[Path, Table]]:
     paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
     read = [(path, read_table(path, FILE | LABEL, DETAILS)) for path in paths]
     # The output of `lungx predict` has a file and a label too, but those are not the truth.
-    tables = [(path, table) for path, table in read if table and not _is_prediction(path)]
+    tables = [(path, table) for path, table in read if table and not _is_prediction(table)]
     if len(tables) > 1 and not all(values.split_named(path.stem) for path, _ in tables):
         names = ", ".join(path.name for path, _ in tables)
         raise LungXError(f"{folder} has several label tables ({names}): point at one of them")
     return tables
 
 
-def _is_prediction(path: Path) -> bool:
-    return read_table(path, {"a": ("probability",), "b": ("threshold",)}) is not None
+def _is_prediction(table: Table) -> bool:
+    return len(match_columns(table.headings, {"a": ("probability",), "b": ("threshold",)})) == 2
 
 
 def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling) -> Collection:
     by_film: dict[Path, Record] = {}
     for path, table in tables:
+        settle_folds(table)
         _add_rows(by_film, path, table, labelling)
     records = list(by_film.values())
     if any(record["finding"] == NOT_NORMAL for record in records):
@@ -95,7 +116,7 @@ def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling)
             record["source"] = record["source"] or "rsna"
             record["patient"] = record["patient"] or record["film"].stem
     name_source(records, own_name(root))
-    return Collection.of_files(root, records, [])
+    return Collection.of_files(root, records, list(dict.fromkeys(t.describe() for _, t in tables)))
 
 
 def _add_rows(by_film: dict[Path, Record], path: Path, table: Table, labelling: Labelling) -> None:

@@ -5,18 +5,19 @@ from pathlib import Path
 from ...modeling.errors import LungXError
 from .. import values
 from ..film_index import FilmIndex
+from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import Row, find_table
-from ..values import Labelling
 
 NORMAL, NOT_NORMAL = "normal", "no lung opacity / not normal"
 _SIDE = 1024  # Of every film; boxes are in its pixels.
 _BOX = ("x", "y", "width", "height")
 _ID = {"id": ("patientId",)}  # It names a film, not a person.
+REQUIRED = _ID | {"target": ("Target",)} | {name: (name,) for name in _BOX}
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
-    labels = find_table(root, _ID | {"target": ("Target",)} | {name: (name,) for name in _BOX})
+    labels = find_table(root, REQUIRED)
     if not labels:
         return None
     classes = find_table(root, _ID | {"class": ("class",)})
@@ -46,4 +47,5 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
         if record["label"] and not record["boxes"]:
             record["boxes"] = None
     notes = [f"{p.name}/ has no labels, and is left out" for p in root.glob("stage_?_test_images")]
+    notes += [table.describe() for table in (labels, classes) if table]
     return Collection.of_downloaded(root, records, notes)

@@ -1,0 +1,94 @@
+"""95% intervals that hold for small counts, and for several films of one patient.
+
+Each is a score interval: all true values from which the observed one is within 1.96 standard
+errors. For a share that is Wilson's interval, and for an AUC Newcombe's (2006). A bootstrap by
+patient then says by how much the variance exceeds that of independent films.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+from scipy.optimize import brentq
+
+RESAMPLES = 1000
+_CELLS_AT_ONCE = 2_000_000
+_Z = 1.959964
+
+Estimate = dict[str, float] | None
+Variance = Callable[[float], float]  # Of a figure on independent films, given its true value.
+Statistics = Callable[[np.ndarray], dict[str, np.ndarray]]  # For each row of films' weights.
+
+
+def share_variance(films: float) -> Variance:
+    return lambda share: share * (1 - share) / max(films, 1)
+
+
+def auc_variance(positives: float, negatives: float) -> Variance:
+    half, pairs = (positives + negatives) / 2, max(positives * negatives, 1)
+    return lambda a: a * (1 - a) * (1 + (half - 1) * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
+
+
+def resamples(patients: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks of bootstrap weights. A patient's films are drawn together, as they are alike."""
+    _, members = np.unique(patients, return_inverse=True)
+    count, rng = members.max() + 1, np.random.default_rng(0)
+    block = max(1, _CELLS_AT_ONCE // len(patients))
+    for start in range(0, RESAMPLES, block):
+        size = min(block, RESAMPLES - start)
+        drawn = rng.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
+        times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
+        yield times[:, members].astype(float)
+
+
+class Bootstrap:
+    """Some statistics of one set of films, on the same resamples."""
+
+    def __init__(
+        self, statistics: Statistics, variances: Mapping[str, Variance], patients: np.ndarray
+    ) -> None:
+        blocks = [statistics(weights) for weights in resamples(patients)]
+        whole = statistics(np.ones((1, len(patients))))
+        self._values = {name: float(whole[name][0]) for name in variances}
+        self._draws = {name: np.concatenate([b[name] for b in blocks]) for name in variances}
+        self._variances = variances
+        self._patients = len(np.unique(patients))
+        self._films_each = len(patients) / self._patients
+
+    def estimates(self) -> dict[str, Estimate]:
+        return {name: self.estimate(name) for name in self._values}
+
+    def estimate(self, name: str) -> Estimate:
+        """None where the statistic is undefined."""
+        value, variance = self._values[name], self._variances[name]
+        if math.isnan(value):
+            return None
+        value, spread = min(value, 1.0), float(np.nanvar(self._draws[name]))
+        # Where no resample differs, the bootstrap is silent: count each patient once.
+        excess = spread / variance(value) if spread > 1e-20 else self._films_each
+
+        def beyond(truth: float) -> float:
+            return abs(truth - value) - _Z * math.sqrt(max(1, excess) * variance(truth))
+
+        low = brentq(beyond, 0, min(value, 1 - 1e-12)) if value > 1e-12 else 0.0
+        high = brentq(beyond, max(value, 1e-12), 1) if value < 1 - 1e-12 else 1.0
+        return {"value": value, "low": low, "high": high}
+
+    def difference(self, first: str, second: str) -> Estimate:
+        """From the two intervals and the resamples' correlation (Zou and Donner, 2008)."""
+        a, b = self.estimate(first), self.estimate(second)
+        if not (a and b):
+            return None
+        draws = np.array([self._draws[first], self._draws[second]])
+        draws = draws[:, np.isfinite(draws).all(0)]
+        varied = draws.shape[1] > 1 and np.ptp(draws, axis=1).min() > 1e-10
+        # Two models that agree on a few films need not agree on all.
+        alike = min(np.corrcoef(draws)[0, 1], 1 - 1 / self._patients) if varied else 0
+
+        def reach(one: float, other: float) -> float:
+            return math.sqrt(one**2 + other**2 - 2 * alike * one * other)
+
+        value = a["value"] - b["value"]
+        below = reach(a["value"] - a["low"], b["high"] - b["value"])
+        above = reach(a["high"] - a["value"], b["value"] - b["low"])
+        return {"value": value, "low": value - below, "high": value + above}
