@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lungx_hf import Predictor
-from lungx_hf.inference.checkpoints import read_training
+from lungx_hf.checkpoints.records import read_training
 from scripts.sections import table
 from tests.support.browser import chromium
 from tests.support.runs import run, serving

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
 
 from lungx_hf import LungXImageProcessor, LungXPipeline, Predictor, checkpoint, read_film
-from lungx_hf.inference.checkpoints import SHIPPED
+from lungx_hf.checkpoints.locating import SHIPPED
 from lungx_hf.inference.onnx_engine import packaged_film_check
 from scripts.sections import table
 

@@ -12,8 +12,8 @@ from gradio_client import Client, handle_file
 from PIL import Image
 
 from lungx_hf import UnreadableFilm, read_film
+from lungx_hf.cores import usable_cores
 from lungx_hf.data.twins import BITS, picture_hash, twin_groups
-from lungx_hf.modeling.cores import usable_cores
 from scripts.sections import table
 from tests.support import films
 from tests.support.runs import serving

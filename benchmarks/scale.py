@@ -20,7 +20,7 @@ PREPARE = """
 import sys
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.preparation import DataPlan, prepare
-from lungx_hf.modeling.preprocessing import Preprocessing
+from lungx_hf.films.preprocessing import Preprocessing
 prepare([load_collection(sys.argv[1])], DataPlan(), Preprocessing())
 """
 

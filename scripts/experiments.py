@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from lungx_hf import Predictor, RefusedFilm
+from lungx_hf.checkpoints.records import TRAINING_FILE, read_training
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.summary import TOGETHER, with_interval
-from lungx_hf.inference.checkpoints import TRAINING_FILE, read_training
-from lungx_hf.inference.folders import walk
-from lungx_hf.inference.storage import read_json
-from lungx_hf.modeling.film_check import admit
-from lungx_hf.modeling.modeling_film_check import FilmCheckModel
+from lungx_hf.films.film_check import admit
+from lungx_hf.films.folders import walk
+from lungx_hf.models.modeling_film_check import FilmCheckModel
+from lungx_hf.storage import read_json
 from lungx_hf.training.recipe import load_recipe
 from lungx_hf.training.run import train
 

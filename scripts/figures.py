@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from lungx_hf import Predictor, checkpoint
+from lungx_hf.checkpoints.locating import SHIPPED
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.schema import TEST
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.scoring import score_films
 from lungx_hf.evaluation.summary import TOGETHER, with_interval
+from lungx_hf.explain.explanations import describe
 from lungx_hf.hub.cards import write_card
-from lungx_hf.inference.checkpoints import SHIPPED
-from lungx_hf.inference.explanations import describe
 
 from .sections import ROOT, table, write_section
 

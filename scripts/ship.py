@@ -4,13 +4,14 @@ import shutil
 import sys
 from pathlib import Path
 
+from lungx_hf.checkpoints.locating import PACKAGED, weight_files
+from lungx_hf.checkpoints.onnx_export import export_onnx
+from lungx_hf.checkpoints.records import TRAINING_FILE, read_training
 from lungx_hf.data.seen import ROLES, SeenFilms
-from lungx_hf.inference.checkpoints import PACKAGED, TRAINING_FILE, read_training, weight_files
-from lungx_hf.inference.export import export_onnx
-from lungx_hf.inference.storage import read_json, write_json
-from lungx_hf.inference.torch_engine import load_classifier
-from lungx_hf.modeling.film_check import FOLDER
-from lungx_hf.modeling.modeling_film_check import FilmCheckModel
+from lungx_hf.films.film_check import FOLDER
+from lungx_hf.models.loading import load_classifier
+from lungx_hf.models.modeling_film_check import FilmCheckModel
+from lungx_hf.storage import read_json, write_json
 
 # A shipped checkpoint needs no copy of the code: `trust_remote_code` finds the installed classes.
 _SHIM = "installed"

@@ -84,7 +84,7 @@ def test_the_oldest_versions_that_are_allowed_work(tmp_path, wheel):
     tools = ["pytest", "hypothesis", "pydicom-data", "pillow-heif", "tensorboardX"]
     program = environment(tmp_path / "venv", wheel, *map("==".join, floors), *tools)
     # Reading, tables, training, the report, the export, the card and the Hub.
-    suites = ["formats", "data", "evaluation", "modeling/test_reader.py", "modeling/test_dicom.py"]
+    suites = ["checkpoints", "data", "evaluation", "films"]
     subprocess.run([program, "-m", "pytest", "-q", *suites], cwd=ROOT / "tests", check=True)
     with serving(program.with_name("lungx"), "demo", cwd=tmp_path) as (url, _):
         assert Client(url, verbose=False).predict(handle_file(PNEUMONIA), api_name="/predict") > 0.8

@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 
 
 def run(app: typer.Typer) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .options import Data, FilmCheck, Models, NegativeLabels, PositiveLabels
 
 

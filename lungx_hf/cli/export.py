@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 
 
 def export(folder: Annotated[Path, typer.Argument(help="A checkpoint folder.")]) -> None:
     """Add onnx/model.onnx to a checkpoint, so that it predicts quickly and without torch."""
-    from ..inference.checkpoints import PACKAGED, SHIPPED, checkpoint
+    from ..checkpoints.locating import PACKAGED, SHIPPED, checkpoint
 
     if (not folder.exists() and str(folder) in SHIPPED) or folder.resolve().parent == PACKAGED:
         raise LungXError(
@@ -19,7 +19,7 @@ def export(folder: Annotated[Path, typer.Argument(help="A checkpoint folder.")])
         )
     folder = checkpoint(folder)
 
-    from ..inference.export import export_onnx
-    from ..inference.torch_engine import load_classifier
+    from ..checkpoints.onnx_export import export_onnx
+    from ..models.loading import load_classifier
 
     print(f"Wrote {export_onnx(load_classifier(folder), folder)}")

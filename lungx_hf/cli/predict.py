@@ -31,10 +31,10 @@ def predict(
     """Score chest X-rays: DICOM, PNG, JPEG, TIFF and more."""
     from tqdm import tqdm
 
-    from ..inference.batch import find_inputs, score_inputs, tally
     from ..inference.predictor import Predictor, device_for
     from ..inference.results import DISCLAIMER
-    from ..inference.results_csv import ResultsFile
+    from ..outputs.batch import find_inputs, score_inputs, tally
+    from ..outputs.results_csv import ResultsFile
 
     results = ResultsFile(csv) if csv else None
     outputs = [*(results.files if results else []), *([overlays] if overlays else [])]

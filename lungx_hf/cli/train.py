@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .errors import new_app, run
 from .options import Data
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFlo
 from torch import Tensor
 from torch.nn import functional
 
-from ..inference.blur import blur
+from ..explain.blur import blur
 
 DICE = 32  # Uniform random numbers that come with each drawn film.
 Probability = Annotated[float, Field(ge=0, le=1)]

@@ -13,14 +13,15 @@ import numpy as np
 from datasets import Dataset, Features, List, Value
 from filelock import FileLock
 
-from ..inference.checkpoints import checkpoint
-from ..inference.onnx_engine import MANIFEST_FILE, packaged_film_check
-from ..inference.storage import read_json
-from ..modeling.cores import usable_cores
-from ..modeling.errors import FilmError, RefusedFilm
-from ..modeling.film import Film
-from ..modeling.film_check import FOLDER, admit
-from ..modeling.preprocessing import Preprocessing
+from ..checkpoints.locating import checkpoint
+from ..checkpoints.onnx_manifest import MANIFEST_FILE
+from ..cores import usable_cores
+from ..errors import FilmError, RefusedFilm
+from ..films.film import Film
+from ..films.film_check import FOLDER, admit
+from ..films.preprocessing import Preprocessing
+from ..inference.onnx_engine import packaged_film_check
+from ..storage import read_json
 from .schema import film_source
 from .twins import picture_hash
 
@@ -111,7 +112,7 @@ def _cache_key(films: Dataset, preprocessing: Preprocessing, film_check: bool) -
 
 def _reader_version() -> str:
     here = Path(__file__)
-    code = [here, here.with_name("twins.py"), *sorted(here.parent.parent.glob("modeling/*.py"))]
+    code = [here, here.with_name("twins.py"), *sorted(here.parent.parent.glob("films/*.py"))]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in code))
     return " ".join([digest.hexdigest(), *map(metadata.version, _DECODERS)])
 

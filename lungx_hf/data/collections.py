@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ..inference.checkpoints import HUB_ID
-from ..inference.folders import walk
-from ..modeling.errors import LungXError
+from ..checkpoints.locating import HUB_ID
+from ..errors import LungXError
+from ..films.folders import walk
 from .adapters import arrow, chexpert, class_folders, label_table, mimic, nih, rsna
 from .labels import Labelling
 from .schema import Collection

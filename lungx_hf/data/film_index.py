@@ -5,8 +5,8 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from ..inference.folders import walk
-from ..modeling.errors import LungXError
+from ..errors import LungXError
+from ..films.folders import walk
 
 
 class FilmIndex:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .values import NUMBER
 
 

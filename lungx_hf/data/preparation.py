@@ -9,7 +9,7 @@ from datasets import Dataset, concatenate_datasets
 from pydantic import Field, NonNegativeInt, PositiveInt
 from sklearn.metrics import roc_auc_score
 
-from ..modeling.preprocessing import Preprocessing
+from ..films.preprocessing import Preprocessing
 from . import splits
 from .cache import decode_films
 from .labels import Labelling

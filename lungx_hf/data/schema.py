@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from datasets import ClassLabel, Dataset, Features, Image, List, Value
 
-from ..modeling.operating_point import NEGATIVE, POSITIVE
+from ..checkpoints.operating_point import NEGATIVE, POSITIVE
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
 LABEL_NAMES = [NEGATIVE, POSITIVE]

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..inference.checkpoints import PACKAGED, SHIPPED, read_record, read_training
-from ..inference.storage import write_json
-from ..modeling.stored_format import FORMAT
+from ..checkpoints.locating import PACKAGED, SHIPPED
+from ..checkpoints.records import read_record, read_training
+from ..checkpoints.stored_format import FORMAT
+from ..storage import write_json
 from .schema import TRAIN, VALIDATION
 from .twins import BITS, twin_groups
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .schema import LABEL_NAMES, TEST, TRAIN, VALIDATION
 from .twins import connected, twin_groups
 

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import charset_normalizer
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .values import plain
 
 _SUFFIXES = (".csv", ".tsv", ".txt")

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..modeling.film import Film
+from ..films.film import Film
 
 BITS = 256
 # Saving again flips about 5 bits. The closest two films of one patient in NIH differ in 35.

@@ -4,7 +4,7 @@ import json
 import re
 from decimal import Decimal
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 from .schema import TEST, TRAIN, VALIDATION
 
 _SPLITS = {

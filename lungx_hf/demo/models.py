@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from threading import Lock
 
-from ..inference.checkpoints import (
+from ..checkpoints.locating import (
     PACKAGED,
     SHIPPED,
     ModelName,

@@ -8,14 +8,14 @@ from typing import Any
 
 import gradio as gr
 
+from ..errors import FilmError
+from ..explain.explanations import describe
+from ..explain.overlays import draw_film
+from ..films.reader import read_film
 from ..hub.cards import make_card
-from ..inference.batch import Input, score_inputs
-from ..inference.explanations import describe
-from ..inference.overlays import draw_film
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction
-from ..modeling.errors import FilmError
-from ..modeling.reader import read_film
+from ..outputs.batch import Input, score_inputs
 from . import views
 from .models import Models
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import gradio as gr
 
-from ..inference.checkpoints import ModelName
-from ..modeling.limits import MAX_BYTES
+from ..checkpoints.locating import ModelName
+from ..films.limits import MAX_BYTES
 from .models import Models
 from .page import EXAMPLES, build_page
 from .uploads import upload_folder

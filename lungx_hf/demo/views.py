@@ -7,16 +7,17 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from ..checkpoints.records import read_evaluation
+from ..errors import FilmError, RefusedFilm
 from ..evaluation.summary import TOGETHER
 from ..evaluation.templates import environment
-from ..inference.batch import tally
-from ..inference.checkpoints import read_evaluation
-from ..inference.data_uris import data_uri, picture_uri
-from ..inference.overlays import draw_heat
+from ..explain.overlays import draw_heat
 from ..inference.predictor import Predictor
-from ..inference.results import Prediction, as_record
-from ..inference.results_csv import RecordCsv
-from ..modeling.errors import FilmError, RefusedFilm
+from ..inference.results import Prediction
+from ..outputs.batch import tally
+from ..outputs.data_uris import data_uri, picture_uri
+from ..outputs.results_csv import RecordCsv
+from ..outputs.rows import as_record
 
 _macros: Any = environment(__package__).get_template("views.html.jinja").module
 

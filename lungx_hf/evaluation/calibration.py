@@ -7,9 +7,9 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..modeling.modeling_classifier import PneumoniaClassifier
-from ..modeling.operating_point import OperatingPoint
-from ..modeling.stored_format import preprocessing_of
+from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.stored_format import preprocessing_of
+from ..models.modeling_classifier import PneumoniaClassifier
 from .metrics import point_metrics
 
 _SCALE_BOUNDS = (0.05, 20.0)  # Positive, so that calibration never reverses the ranking.

@@ -9,25 +9,19 @@ from typing import Any
 
 import pandas as pd
 
+from ..checkpoints.locating import ModelName, by_unique_name, display_name
+from ..checkpoints.records import EVALUATION_FILE, count_parameters, read_training
+from ..checkpoints.stored_format import FORMAT, preprocessing_of
 from ..data.collections import load_collection
 from ..data.labels import Labelling
 from ..data.schema import LABEL_NAMES, Collection, film_source
 from ..data.sources import SOURCES, title_of
 from ..data.splits import CONTRADICTED, LEFT_OUT
-from ..inference.checkpoints import (
-    EVALUATION_FILE,
-    ModelName,
-    by_unique_name,
-    count_parameters,
-    display_name,
-    read_training,
-)
-from ..inference.data_uris import picture_uri
+from ..errors import LungXError
 from ..inference.predictor import Predictor, device_for
-from ..inference.storage import only_writer, write_csv, write_json
-from ..modeling.errors import LungXError
-from ..modeling.staging import replacing_files
-from ..modeling.stored_format import FORMAT, preprocessing_of
+from ..outputs.data_uris import picture_uri
+from ..outputs.safe_csv import write_csv
+from ..storage import only_writer, replacing_files, write_json
 from . import figures
 from .report import render_report
 from .scoring import score_films

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..inference.data_uris import data_uri
+from ..outputs.data_uris import data_uri
 from .plots import plot_curves, plot_history
 from .templates import environment
 

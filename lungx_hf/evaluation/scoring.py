@@ -11,10 +11,11 @@ from ..data.cache import identify
 from ..data.preparation import merge_headers
 from ..data.schema import Collection, film_source
 from ..data.splits import CONTRADICTED, LEFT_OUT, contradicted
+from ..errors import FilmError
+from ..films.film import Header, Orientation
 from ..inference.predictor import Predictor
-from ..inference.results import Prediction, as_record
-from ..modeling.errors import FilmError
-from ..modeling.film import Header, Orientation
+from ..inference.results import Prediction
+from ..outputs.rows import as_record
 
 _OUTCOME = ["status", "message", "probability", "logit", "peak", "correction", "digest", "hash"]
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..checkpoints.records import read_training
 from ..data.cache import pixel_digest
 from ..data.schema import TEST, VALIDATION, Collection, film_source
 from ..data.seen import ROLES, SPLITS_FILE, TRAINED, TUNED, SeenFilms, read_splits
 from ..data.sources import OVERLAPS
-from ..inference.checkpoints import read_training
-from ..modeling.errors import FilmError, LungXError
-from ..modeling.reader import read_film
+from ..errors import FilmError, LungXError
+from ..films.reader import read_film
 
 TEST_SPLIT = "the test split"
 _PROBES = 5

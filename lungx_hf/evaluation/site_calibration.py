@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..checkpoints.locating import ModelName
+from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.records import TRAINING_FILE, read_training
 from ..data.collections import load_collection
 from ..data.labels import Labelling
 from ..data.schema import TEST, TRAIN
 from ..data.seen import SPLITS_FILE, TRAINED, TUNED
-from ..inference.checkpoints import TRAINING_FILE, ModelName, read_training
+from ..errors import LungXError
 from ..inference.predictor import Predictor
-from ..inference.storage import new_folder, write_json
-from ..inference.torch_engine import load_classifier
-from ..modeling.errors import LungXError
-from ..modeling.operating_point import OperatingPoint
+from ..models.loading import load_classifier
+from ..storage import new_folder, write_json
 from .calibration import calibrate
 from .scoring import score_films
 from .selection import Exposure
@@ -55,7 +56,7 @@ def calibrate_for_site(
         if (predictor.folder / SPLITS_FILE).is_file():
             shutil.copyfile(predictor.folder / SPLITS_FILE, staging / SPLITS_FILE)
         if predictor.engine.name == "onnx":
-            from ..inference.export import export_onnx
+            from ..checkpoints.onnx_export import export_onnx
 
             export_onnx(classifier, staging)
     return point, notes

@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..inference.explanations import describe
-from ..inference.overlays import legend_gradient
+from ..explain.explanations import describe
+from ..explain.overlays import legend_gradient
 from ..inference.results import DISCLAIMER
 from . import summary
 

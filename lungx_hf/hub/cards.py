@@ -6,17 +6,17 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..data.sources import SOURCES
-from ..evaluation.summary import METRIC_TITLES
-from ..evaluation.templates import environment
-from ..inference.checkpoints import (
-    SHIPPED,
+from ..checkpoints.locating import SHIPPED
+from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.records import (
     classifier_config,
     count_parameters,
     read_evaluation,
     read_training,
 )
-from ..modeling.operating_point import OperatingPoint
+from ..data.sources import SOURCES
+from ..evaluation.summary import METRIC_TITLES
+from ..evaluation.templates import environment
 
 _MARKUP = str.maketrans({sign: f"&#{ord(sign)};" for sign in "<>&|[]*`\\!"} | {"\n": " "})
 

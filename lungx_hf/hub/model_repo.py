@@ -6,22 +6,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..data.seen import SeenFilms
-from ..inference.checkpoints import (
+from ..checkpoints.locating import ModelName, checkpoint
+from ..checkpoints.onnx_manifest import MANIFEST_FILE
+from ..checkpoints.operating_point import still_holds
+from ..checkpoints.records import (
     EVALUATION_FILE,
     TRAINING_FILE,
-    ModelName,
-    checkpoint,
     read_evaluation,
     read_record,
     read_training,
 )
-from ..inference.onnx_engine import MANIFEST_FILE
-from ..inference.storage import write_json
-from ..inference.torch_engine import load_classifier
-from ..modeling.errors import LungXError
-from ..modeling.modeling_classifier import PneumoniaClassifier
-from ..modeling.operating_point import still_holds
+from ..data.seen import SeenFilms
+from ..errors import LungXError
+from ..models.loading import load_classifier
+from ..models.modeling_classifier import PneumoniaClassifier
+from ..storage import write_json
 from .cards import write_card
 from .uploading import fetch_records, upload
 
@@ -84,6 +83,6 @@ def _write(model: PneumoniaClassifier, sources: list[Path], repo_id: str, folder
     SeenFilms.of(*sources).write(folder, own=False)
     write_card(folder, weights, repo_id, folder / "README.md")
     if any(read_record(source / MANIFEST_FILE).get("weights") == weights for source in sources):
-        from ..inference.export import export_onnx
+        from ..checkpoints.onnx_export import export_onnx
 
         export_onnx(load_classifier(folder), folder)

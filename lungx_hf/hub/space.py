@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import SpaceCard, SpaceCardData
 
-from ..inference.checkpoints import SHIPPED, display_name
+from ..checkpoints.locating import SHIPPED, display_name
 from ..inference.results import DISCLAIMER
 
 _PACKAGE = Path(__file__).parent.parent

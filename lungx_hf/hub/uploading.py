@@ -11,8 +11,8 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ge
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
-from ..inference.storage import new_folder
-from ..modeling.errors import LungXError
+from ..errors import LungXError
+from ..storage import new_folder
 
 # Files of an earlier push that would shadow new weights, or describe old ones.
 _REPLACED = (

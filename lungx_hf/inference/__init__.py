@@ -1,1 +1,1 @@
-"""Scoring films: finding a checkpoint, running it, and explaining its answer."""
+"""`Predictor`, its result and its two engines."""

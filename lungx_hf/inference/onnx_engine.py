@@ -1,6 +1,5 @@
 """Running a checkpoint's ONNX export, which needs no torch."""
 
-import hashlib
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -9,30 +8,11 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import load_file
 
-from ..modeling.cores import usable_cores
-from ..modeling.film_check import FOLDER, FilmCheck
-from .checkpoints import checkpoint, weight_files
-from .storage import read_json
-
-GRAPH_FILE = "onnx/model.onnx"
-MANIFEST_FILE = "onnx/manifest.json"
-
-
-def source_digest(folder: Path) -> str:
-    """A hash of an export and of everything that it was made from."""
-    digest = hashlib.sha256()
-    for path in (folder / "config.json", folder / GRAPH_FILE, *weight_files(folder)):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def current_manifest(folder: Path) -> dict[str, Any] | None:
-    """The export's manifest, unless there is none or it was made from other weights."""
-    if not ((folder / MANIFEST_FILE).is_file() and (folder / GRAPH_FILE).is_file()):
-        return None
-    manifest = read_json(folder / MANIFEST_FILE)
-    return manifest if manifest.get("source") == source_digest(folder) else None
+from ..checkpoints.locating import checkpoint, weight_files
+from ..checkpoints.onnx_manifest import GRAPH_FILE, MANIFEST_FILE
+from ..cores import usable_cores
+from ..films.film_check import FOLDER, FilmCheck
+from ..storage import read_json
 
 
 class OnnxEngine:

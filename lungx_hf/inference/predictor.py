@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
-from ..modeling.cores import usable_cores
-from ..modeling.errors import FilmError, LungXError, UnreadableFilm
-from ..modeling.film import Film
-from ..modeling.film_check import admit
-from ..modeling.operating_point import OperatingPoint
-from ..modeling.preprocessing import Preprocessing
-from .checkpoints import ModelName, checkpoint, classifier_config, display_name
-from .explanations import GRAD_CAM, to_heat
-from .onnx_engine import OnnxEngine, current_manifest, packaged_film_check
+from ..checkpoints.locating import ModelName, checkpoint, display_name
+from ..checkpoints.onnx_manifest import current_manifest
+from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.records import classifier_config
+from ..cores import usable_cores
+from ..errors import FilmError, LungXError, UnreadableFilm
+from ..explain.explanations import GRAD_CAM, to_heat
+from ..films.film import Film
+from ..films.film_check import admit
+from ..films.preprocessing import Preprocessing
+from .onnx_engine import OnnxEngine, packaged_film_check
 from .results import Prediction
 
 if TYPE_CHECKING:

@@ -1,17 +1,14 @@
 """What the predictor returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..modeling.errors import FilmError, NotAPicture, RefusedFilm
-from ..modeling.film import Film, Region
-from .explanations import describe
-from .overlays import draw_film, draw_heat, find_peak
+from ..explain.explanations import describe
+from ..explain.overlays import draw_film, draw_heat, find_peak
+from ..films.film import Film, Region
 
-FIELDS = ("file", "status", "probability", "label", "threshold", "peak", "correction", "message")
 DISCLAIMER = "For research and teaching, not for diagnosis."
 
 
@@ -48,22 +45,3 @@ class Prediction:
 
     def overlay(self, size: int = 640) -> Image.Image:
         return draw_heat(self.picture(size), self.heat, self.region)
-
-
-def as_record(file: str, outcome: Prediction | FilmError, found: bool = False) -> dict[str, Any]:
-    """One row of output. A file `found` in a folder, not asked for by name, may be skipped."""
-    record: dict[str, Any] = dict.fromkeys(FIELDS) | {"file": file}
-    if isinstance(outcome, Prediction):
-        peak = outcome.peak
-        return record | {
-            "status": "ok",
-            "probability": outcome.probability,
-            "label": outcome.label,
-            "threshold": outcome.threshold,
-            "peak": peak and [round(coordinate, 4) for coordinate in peak],
-            "correction": outcome.correction,
-        }
-    status = "refused" if isinstance(outcome, RefusedFilm) else "error"
-    if found and isinstance(outcome, NotAPicture):
-        status = "skipped"
-    return record | {"status": status, "message": str(outcome)}

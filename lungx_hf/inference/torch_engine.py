@@ -6,25 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from transformers.utils import logging
 
-from ..modeling.classifiers import CLASSIFIERS
-from ..modeling.errors import LungXError
-from ..modeling.modeling_classifier import PneumoniaClassifier
-from .checkpoints import classifier_config
+from ..errors import LungXError
+from ..models.loading import load_classifier
+from ..models.modeling_classifier import PneumoniaClassifier
 
 _GPU_BATCH = 16
-
-
-def load_classifier(folder: Path) -> PneumoniaClassifier:
-    """By the installed class, so that no code in the folder runs."""
-    logging.disable_progress_bar()
-    model_class = CLASSIFIERS[classifier_config(folder)["model_type"]]
-    try:
-        return model_class.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
-    except (OSError, RuntimeError, SafetensorError) as error:
-        raise LungXError(f"the weights in {folder} cannot be loaded: {error}") from error
 
 
 class TorchEngine:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 
 _LEAST_SPREAD = 1e-6
 _ADVICE = "so no checkpoint was saved. Start a new run with a lower --learning-rate"

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
-from ..modeling.cores import usable_cores
-from ..modeling.errors import LungXError
+from ..cores import usable_cores
+from ..errors import LungXError
 from .cpu import has_native_bfloat16, keep_freed_memory, run_muon_in_float32
 from .recipe import Recipe
 

@@ -11,8 +11,8 @@ from torch.nn import functional
 from ..data.augmentation import Dice
 from ..data.collections import load_other_pictures
 from ..data.schema import Collection
-from ..modeling.errors import LungXError
-from ..modeling.film_check import OTHER, POSES
+from ..errors import LungXError
+from ..films.film_check import OTHER, POSES
 from .objectives import Batch, Metrics, Objective, model_input
 from .recipe import Recipe
 

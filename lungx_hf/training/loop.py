@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 from ..data.preparation import PreparedFilms
 from ..data.sampling import Draws, Films, balancing_weights
 from ..data.schema import TRAIN, VALIDATION
-from ..modeling.modeling_base import FilmNetwork
+from ..models.modeling_base import FilmNetwork
 from .batch_norm import ENOUGH_FILMS, FEWEST_FILMS, statistics_of_the_step
 from .collapse import check_finite
 from .cpu import speed_up_backward

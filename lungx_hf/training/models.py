@@ -11,22 +11,13 @@ from torch import nn
 from torch.optim import lr_scheduler
 from transformers import PreTrainedConfig
 
-from ..inference.checkpoints import checkpoint
-from ..inference.torch_engine import load_classifier
-from ..modeling.errors import LungXError
-from ..modeling.modeling_base import FilmNetwork
-from ..modeling.modeling_baseline import BaselineForImageClassification
-from ..modeling.modeling_film_check import FilmCheckModel
-from ..modeling.modeling_lungx import LungXForImageClassification
-from ..modeling.modeling_qcsa import QCSAForImageClassification
+from ..checkpoints.architectures import ARCHITECTURES
+from ..checkpoints.locating import checkpoint
+from ..errors import LungXError
+from ..models.loading import load_classifier, model_class
+from ..models.modeling_base import FilmNetwork
 from .recipe import Recipe, unknown_field
 
-_ARCHITECTURES: dict[str, Any] = {
-    "lungx": LungXForImageClassification,
-    "qcsa": QCSAForImageClassification,
-    "baseline": BaselineForImageClassification,
-    "film-check": FilmCheckModel,
-}
 _SET_BY_TRAINING = ("evidence_head", "explanations", "operating_point")
 
 
@@ -40,7 +31,7 @@ def build_model(recipe: Recipe) -> FilmNetwork:
         return start
     config = configure_model(recipe)
     try:
-        model = _ARCHITECTURES[recipe.architecture].for_training(config)
+        model = model_class(config.model_type).for_training(config)
         with torch.no_grad():
             model.eval()(torch.zeros(1, 3, model.config.image_size, model.config.image_size))
     except (ArithmeticError, AssertionError, OSError, RuntimeError, ValueError) as error:
@@ -49,7 +40,7 @@ def build_model(recipe: Recipe) -> FilmNetwork:
 
 
 def configure_model(recipe: Recipe) -> Any:
-    config_class = _ARCHITECTURES[recipe.architecture].config_class
+    config_class = model_class(ARCHITECTURES[recipe.architecture].model_type).config_class
     settings = _check_settings(config_class, recipe.model)
     if recipe.architecture in ("lungx", "qcsa"):
         settings["evidence_head"] = recipe.evidence_weight > 0
@@ -58,9 +49,8 @@ def configure_model(recipe: Recipe) -> Any:
 
 def model_from_config(config: dict[str, Any]) -> FilmNetwork:
     """A network for stored weights. Nothing is downloaded."""
-    classes = {each.config_class.model_type: each for each in _ARCHITECTURES.values()}
-    model_class = classes[config["model_type"]]
-    return model_class(model_class.config_class.from_dict(config))
+    network = model_class(config["model_type"])
+    return network(network.config_class.from_dict(config))
 
 
 def _check_settings(config_class: Any, settings: dict[str, Any]) -> dict[str, Any]:

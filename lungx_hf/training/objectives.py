@@ -10,13 +10,13 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..checkpoints.locating import checkpoint
 from ..data.augmentation import Dice
 from ..data.sampling import balancing_weights
 from ..evaluation.calibration import calibrate
 from ..evaluation.metrics import point_metrics
-from ..inference.checkpoints import checkpoint
-from ..inference.torch_engine import load_classifier
-from ..modeling.preprocessing import Preprocessing
+from ..films.preprocessing import Preprocessing
+from ..models.loading import load_classifier
 from .losses import bce_and_focal, evidence_loss
 from .recipe import Recipe
 

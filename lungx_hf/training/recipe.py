@@ -16,11 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from ..checkpoints.architectures import ARCHITECTURES
+from ..checkpoints.locating import display_name
 from ..data.augmentation import Augmentation, Probability
 from ..data.preparation import DataPlan
 from ..data.sampling import Emphasis
-from ..inference.checkpoints import display_name
-from ..modeling.errors import LungXError
+from ..errors import LungXError
 
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
 _Layer = tuple[str | None, dict[str, Any]]  # A shipped recipe's name, or None, and the fields.
@@ -29,7 +30,7 @@ _Layer = tuple[str | None, dict[str, Any]]  # A shipped recipe's name, or None, 
 class Recipe(DataPlan):
     """docs/recipes.md describes each field."""
 
-    architecture: Literal["lungx", "qcsa", "baseline", "film-check"] = "lungx"
+    architecture: Literal[*ARCHITECTURES] = "lungx"  # type: ignore[valid-type]
     model: dict[str, Any] = {}
     start_from: str | None = None
     freeze_to_stride: NonNegativeInt = 0

@@ -8,14 +8,15 @@ import pandas as pd
 from datasets import concatenate_datasets
 from torch import Tensor
 
+from ..checkpoints.locating import SHIPPED, checkpoint
+from ..checkpoints.records import classifier_config
 from ..data.preparation import PreparedFilms, decode, decode_rows
 from ..data.schema import TRAIN, VALIDATION, Collection
 from ..data.splits import LEFT_OUT
-from ..inference.checkpoints import SHIPPED, checkpoint, classifier_config
-from ..inference.storage import read_json
-from ..modeling.errors import LungXError
-from ..modeling.modeling_base import FilmNetwork
-from ..modeling.preprocessing import Preprocessing
+from ..errors import LungXError
+from ..films.preprocessing import Preprocessing
+from ..models.modeling_base import FilmNetwork
+from ..storage import read_json
 from .models import configure_model, model_from_config
 from .recipe import Recipe
 

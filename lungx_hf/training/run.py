@@ -10,16 +10,17 @@ import datasets
 import pandas as pd
 import torch
 
+from ..checkpoints.locating import DEFAULT_MODEL, checkpoint
+from ..checkpoints.records import read_record, read_training
 from ..data.cache import cache_folder
 from ..data.collections import load_collection
 from ..data.preparation import PreparedFilms, prepare, shortcut_warnings
 from ..data.schema import VALIDATION, Collection
 from ..data.seen import SeenFilms, read_splits
 from ..data.splits import require_both_classes
-from ..inference.checkpoints import DEFAULT_MODEL, checkpoint, read_record, read_training
-from ..modeling.errors import LungXError
-from ..modeling.modeling_base import FilmNetwork
-from ..modeling.preprocessing import Preprocessing
+from ..errors import LungXError
+from ..films.preprocessing import Preprocessing
+from ..models.modeling_base import FilmNetwork
 from . import film_check
 from .collapse import check_finite, check_varied
 from .devices import check_batch_size, is_main_process, start_accelerator

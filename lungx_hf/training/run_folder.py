@@ -9,14 +9,14 @@ from typing import Any
 import torch
 import yaml
 
+from ..checkpoints.records import TRAINING_FILE, read_record
+from ..checkpoints.stored_format import FORMAT, check_format
 from ..data.preparation import PreparedFilms
 from ..data.seen import SPLITS_FILE, SeenFilms
-from ..inference.checkpoints import TRAINING_FILE, read_record
-from ..inference.storage import only_writer, replacing, write_csv, write_json
-from ..modeling.errors import LungXError
-from ..modeling.modeling_base import FilmNetwork
-from ..modeling.staging import STAGING_PREFIX, replacing_files
-from ..modeling.stored_format import FORMAT, check_format
+from ..errors import LungXError
+from ..models.modeling_base import FilmNetwork
+from ..outputs.safe_csv import write_csv
+from ..storage import STAGING_PREFIX, only_writer, replacing, replacing_files, write_json
 from .recipe import Recipe
 
 _RUN, _STATE = "run.json", "state.pt"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from lungx_hf.inference.batch import Input, score_inputs
+from lungx_hf.outputs.batch import Input, score_inputs
 from tests.support import films
 from tests.support.films import CLEAR, PNEUMONIA, borderline, public_dicom, write_forms
 from tests.support.runs import disk_with_room_for, python, run, start

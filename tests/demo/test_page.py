@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from lungx_hf import Predictor
-from lungx_hf.inference.explanations import describe
+from lungx_hf.explain.explanations import describe
 from tests.support import films
 from tests.support.browser import chromium
 from tests.support.films import CLEAR, PNEUMONIA, borderline

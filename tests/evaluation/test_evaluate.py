@@ -9,14 +9,14 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from lungx_hf import LungXError, Predictor, checkpoint
+from lungx_hf.checkpoints.records import read_evaluation
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.figures import measure
 from lungx_hf.evaluation.selection import Exposure
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
 from lungx_hf.evaluation.summary import summary_lines
 from lungx_hf.hub.space import write_space
-from lungx_hf.inference.checkpoints import read_evaluation
-from lungx_hf.inference.torch_engine import load_classifier
+from lungx_hf.models.loading import load_classifier
 from tests.support import films
 from tests.support.runs import disk_with_room_for, train_tiny
 

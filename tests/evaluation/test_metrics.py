@@ -9,11 +9,7 @@ from sklearn.calibration import calibration_curve
 
 from lungx_hf import QCSAConfig, QCSAForImageClassification
 from lungx_hf.evaluation.calibration import calibrate, fit_scale_and_shift, threshold_for
-from lungx_hf.evaluation.metrics import (
-    calibration_bins,
-    calibration_error,
-    point_metrics,
-)
+from lungx_hf.evaluation.metrics import calibration_bins, calibration_error, point_metrics
 
 seeds = st.integers(0, 2**31)
 

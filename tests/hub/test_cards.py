@@ -5,8 +5,8 @@ import pytest
 from huggingface_hub import ModelCard
 
 from lungx_hf import Predictor
+from lungx_hf.checkpoints.locating import SHIPPED
 from lungx_hf.hub.cards import make_card
-from lungx_hf.inference.checkpoints import SHIPPED
 from tests.support.films import ROOT
 
 

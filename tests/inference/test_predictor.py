@@ -15,9 +15,9 @@ from lungx_hf import (
     checkpoint,
     read_film,
 )
-from lungx_hf.inference.checkpoints import SHIPPED
-from lungx_hf.inference.export import export_onnx
-from lungx_hf.inference.torch_engine import load_classifier
+from lungx_hf.checkpoints.locating import SHIPPED
+from lungx_hf.checkpoints.onnx_export import export_onnx
+from lungx_hf.models.loading import load_classifier
 from tests.support import films
 from tests.support.films import CLEAR, FORMS, PNEUMONIA, borderline, chest
 from tests.support.runs import ARCHITECTURES

@@ -11,8 +11,8 @@ import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
 from lungx_hf import Predictor
-from lungx_hf.inference.checkpoints import read_training
-from lungx_hf.modeling.cores import usable_cores
+from lungx_hf.checkpoints.records import read_training
+from lungx_hf.cores import usable_cores
 from tests.support import films
 from tests.support.runs import TINY, free_port, run, same_weights, start, stop, write_recipe
 

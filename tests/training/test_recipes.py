@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from lungx_hf import LungXError, Predictor, read_film
+from lungx_hf.checkpoints.locating import SHIPPED, checkpoint
+from lungx_hf.checkpoints.records import read_training
 from lungx_hf.cli.train import parse_overrides
-from lungx_hf.inference.checkpoints import SHIPPED, checkpoint, read_training
-from lungx_hf.modeling.modeling_film_check import FilmCheckModel
-from lungx_hf.modeling.preprocessing import Preprocessing
+from lungx_hf.films.preprocessing import Preprocessing
+from lungx_hf.models.modeling_film_check import FilmCheckModel
 from lungx_hf.training.models import build_model
 from lungx_hf.training.recipe import Recipe, load_recipe, recipe_names
 from lungx_hf.training.run import train

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from lungx_hf import LungXError, Predictor, checkpoint
+from lungx_hf.checkpoints.records import read_training
 from lungx_hf.data import cache
-from lungx_hf.inference.checkpoints import read_training
-from lungx_hf.inference.torch_engine import load_classifier
-from lungx_hf.modeling import quality
+from lungx_hf.films import quality
+from lungx_hf.models.loading import load_classifier
 from lungx_hf.training import recipe as recipes
 from lungx_hf.training.objectives import Pneumonia
 from lungx_hf.training.recipe import Recipe, load_recipe

@@ -11,7 +11,7 @@ import torch
 from timm.optim import muon
 
 from lungx_hf import LungXError, Predictor, QCSAForImageClassification, checkpoint
-from lungx_hf.inference.checkpoints import read_training
+from lungx_hf.checkpoints.records import read_training
 from lungx_hf.training import devices, loop
 from lungx_hf.training.cpu import speed_up_backward
 from lungx_hf.training.losses import bce_and_focal, evidence_loss

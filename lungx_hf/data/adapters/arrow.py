@@ -10,7 +10,7 @@ from typing import Any
 
 from datasets import ClassLabel, Dataset, Features, Image, concatenate_datasets, load_dataset
 
-from ...modeling.errors import LungXError
+from ...errors import LungXError
 from .. import values
 from ..labels import Labelling
 from ..schema import FEATURES, TRAIN, Collection, Record, to_dataset

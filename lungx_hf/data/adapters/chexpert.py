@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ...modeling.errors import LungXError
+from ...errors import LungXError
 from .. import values
 from ..labels import Labelling, Meaning, label_key
 from ..schema import Collection, Record

@@ -6,8 +6,8 @@ Kermany's collection (doi:10.17632/rscbjbr9sj.2) is laid out so, and is known by
 import re
 from pathlib import Path
 
-from ...inference.folders import is_hidden, walk
-from ...modeling.errors import LungXError
+from ...errors import LungXError
+from ...films.folders import is_hidden, walk
 from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import tables_in

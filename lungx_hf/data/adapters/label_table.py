@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...modeling.errors import LungXError
+from ...errors import LungXError
 from .. import values
 from ..film_index import FilmIndex
 from ..labels import Labelling

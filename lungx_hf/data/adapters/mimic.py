@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...inference.folders import walk
+from ...films.folders import walk
 from .. import values
 from ..labels import Labelling
 from ..schema import Collection, Record

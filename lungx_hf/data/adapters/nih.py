@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from ...modeling.errors import LungXError
+from ...errors import LungXError
 from .. import values
 from ..film_index import FilmIndex
 from ..labels import Labelling, label_key

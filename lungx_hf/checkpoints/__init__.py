@@ -1,0 +1,1 @@
+"""The stored format: finding, reading, migrating and exporting a checkpoint."""

@@ -1,0 +1,1 @@
+"""From a model's maps to heat, regions and overlays."""

@@ -1,0 +1,1 @@
+"""The networks, their configs, the image processor and the pipeline."""

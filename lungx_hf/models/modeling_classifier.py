@@ -1,0 +1,212 @@
+"""The interface of every pneumonia classifier: one calibrated logit, and its maps."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
+from transformers.utils import ModelOutput, cached_file
+
+from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.stored_format import PROCESSOR_FILE, preprocessing_of, with_preprocessing
+from ..checkpoints.travelling_code import CopiesItsOwnCode, copy_code, reference
+from ..films.film_check import FOLDER
+from .image_processing_lungx import LungXImageProcessor
+from .modeling_base import FilmNetwork
+from .modeling_film_check import FILES, find_film_check
+from .pipeline_lungx import LungXPipeline
+
+EVIDENCE_BIAS = -3.0  # Most cells of most films are clear.
+_PUSH_OPTIONS = ("private", "token", "commit_message", "create_pr")
+
+
+@dataclass
+class PneumoniaOutput(ModelOutput):
+    """`logits.sigmoid()` is the probability; `evidence_logits.sigmoid()` is the evidence map."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    evidence_logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+@dataclass
+class Encoding:
+    """What an architecture computes. `gates` are spatial attention maps, batch x 1 x h x w."""
+
+    logits: Tensor
+    hidden_states: list[Tensor]
+    evidence_logits: Tensor | None = None
+    attentions: list[Tensor] = field(default_factory=list)
+    gates: list[Tensor] = field(default_factory=list)
+
+
+class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
+    calibration: Tensor
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        # The scale and shift of the logit. As a buffer it is part of the fingerprint.
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
+        config.keys_to_ignore_at_inference = ["evidence_logits", "hidden_states", "attentions"]
+
+    def encode(self, pixel_values: Tensor) -> Encoding:
+        raise NotImplementedError
+
+    def cam_layer(self) -> nn.Module:
+        """The layer whose output Grad-CAM weighs. It takes one tensor."""
+        raise NotImplementedError
+
+    def cam_grid(self, features: Tensor) -> Tensor:
+        """That output as batch x channels x height x width. Patch tokens follow any others."""
+        if features.ndim == 4:
+            return features
+        side = math.isqrt(features.shape[1])
+        return features[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
+
+    def forward(
+        self,
+        pixel_values: Tensor,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> Any:
+        """`labels` are 1 for pneumonia and 0 otherwise; the loss is binary cross-entropy."""
+        pixel_values = pixel_values.contiguous(memory_format=torch.channels_last)  # Quicker.
+        encoding = self._encode_calibrated(pixel_values)
+        loss = None
+        if labels is not None:
+            loss = functional.binary_cross_entropy_with_logits(
+                encoding.logits.flatten().float(), labels.flatten().float()
+            )
+        output = PneumoniaOutput(loss, encoding.logits, encoding.evidence_logits)
+        if _asked(output_hidden_states, self.config.output_hidden_states):
+            output["hidden_states"] = tuple(encoding.hidden_states)
+        attentions = encoding.attentions or encoding.gates
+        if attentions and _asked(output_attentions, self.config.output_attentions):
+            output["attentions"] = tuple(attentions)
+        return output if _asked(return_dict, self.config.return_dict) else output.to_tuple()
+
+    def named_outputs(self, pixel_values: Tensor) -> dict[str, Tensor]:
+        """The logits, and every explanation that needs no gradient, from one forward pass."""
+        encoding = self._encode_calibrated(pixel_values)
+        maps = [_rollout(encoding.attentions)] if encoding.attentions else []
+        maps += [gate[:, 0] for gate in encoding.gates]
+        outputs = {"logits": encoding.logits}
+        if encoding.evidence_logits is not None:
+            outputs["evidence"] = encoding.evidence_logits.sigmoid()
+        return outputs | dict(zip(self.config.attention_maps(), maps, strict=True))
+
+    def _encode_calibrated(self, pixel_values: Tensor) -> Encoding:
+        lone = self.training and pixel_values.shape[0] == 1
+        with _running_statistics(self) if lone else nullcontext():
+            encoding = self.encode(pixel_values.to(self.calibration.dtype))
+        encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
+        return encoding
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(*args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if (point := model.config.operating_point) and "preprocessing" not in point:
+            options = model.location_options | {"_raise_exceptions_for_missing_entries": False}
+            path = cached_file(model.name_or_path, PROCESSOR_FILE, **options)
+            processor = json.loads(Path(path).read_bytes()) if path else vars(model.config)
+            model.config.operating_point = with_preprocessing(point, processor)
+        return loaded
+
+    def operating_point(self, weights: dict[str, Tensor] | None = None) -> OperatingPoint:
+        """The stored threshold and figures, unless weights or preprocessing have changed."""
+        config, fingerprint = vars(self.config), self.fingerprint(weights)
+        point = OperatingPoint.of(config, fingerprint)
+        if not point.measured and self.dtype == torch.bfloat16 and (stored := self._unrounded()):
+            point = OperatingPoint.of(config, stored)
+        return replace(point, weights=fingerprint) if point.measured else point
+
+    def _unrounded(self) -> str | None:
+        """The fingerprint of the weights that this model came from, if it has only rounded them."""
+        if not (self.config.operating_point and self.name_or_path):
+            return None
+        try:
+            options = self.location_options | {"dtype": torch.float32}
+            stored = type(self).from_pretrained(self.name_or_path, **options)
+        except OSError:
+            return None
+        ours = self.state_dict()
+        same = all(
+            name in ours and torch.equal(values.to(ours[name]), ours[name])
+            for name, values in stored.state_dict().items()
+        )
+        return stored.fingerprint() if same else None
+
+    def save_companions(self, folder: Path) -> None:
+        LungXImageProcessor(**preprocessing_of(vars(self.config))).save_pretrained(folder)
+        copy_code(type(self), folder)
+        source = find_film_check(self)
+        (folder / FOLDER).mkdir()
+        for name in FILES:
+            shutil.copyfile(source / name, folder / FOLDER / name)
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+        """Write a whole checkpoint: weights, processor, pipeline, film check and their code."""
+        push = kwargs.pop("push_to_hub", False)
+        point = self.operating_point(kwargs.get("state_dict"))
+        self.config.operating_point = asdict(point) if point.measured else None
+        self.config.auto_map = {
+            "AutoConfig": reference(type(self.config)),
+            "AutoModelForImageClassification": reference(type(self)),
+        }
+        self.config.custom_pipelines = {"image-classification": LungXPipeline.registration()}
+        super().save_pretrained(save_directory, **kwargs)
+        if push:
+            options = {key: kwargs[key] for key in _PUSH_OPTIONS if key in kwargs}
+            self.push_to_hub(kwargs.get("repo_id") or Path(save_directory).name, **options)
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> Any:
+        """Publish in one commit. A new repository is private unless `private=False`."""
+        private = private is not False
+        try:  # Only the installed package can write the card and its plots.
+            from lungx_hf.hub.model_repo import push_model
+        except ImportError:
+            return super().push_to_hub(repo_id, private=private, **options)
+        return push_model(self, repo_id, private=private, **options)
+
+
+@contextmanager
+def _running_statistics(model: nn.Module) -> Iterator[None]:
+    """A batch of one film has no variance for batch norm to use."""
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm) and m.training]
+    for norm in norms:
+        norm.training = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.training = True
+
+
+def _asked(argument: bool | None, configured: bool) -> bool:
+    return configured if argument is None else argument
+
+
+def _rollout(attentions: list[Tensor]) -> Tensor:
+    """Attention rollout (Abnar and Zuidema, 2020), for the class token's row alone."""
+    flow = (
+        attentions[-1][:, :, :1].mean(1)
+        + torch.eye(1, attentions[-1].shape[-1], device=attentions[-1].device)
+    ) / 2
+    for attention in reversed(attentions[:-1]):
+        flow = ((flow[:, None] @ attention).mean(1) + flow) / 2
+    side = round((flow.shape[-1] - 1) ** 0.5)
+    return flow[:, 0, 1:].unflatten(1, (side, side))
