@@ -3,3 +3,4 @@ extends: lungx-mini
 architecture: baseline
 model:
   image_size: 224
+evidence_weight: 0

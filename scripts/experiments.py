@@ -152,11 +152,32 @@ def _jpeg(film: Image.Image, level: int) -> bytes:
     return file.getvalue()
 
 
+def tuberculosis(data: Path, out: Path) -> str:
+    """The default fine-tune on every other film of each class, measured on the rest too."""
+    for folder in sorted((data / "tuberculosis").iterdir()):
+        for index, film in enumerate(walk(folder)):
+            link = out / "halves" / ("train", "test")[index % 2] / folder.name / film.name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if not link.exists():
+                link.symlink_to(film.absolute())
+    rows = []
+    for title, films in (
+        ("All 302; measured on the fifth that also chose the epoch", data / "tuberculosis"),
+        ("Half of them; measured on the other half", out / "halves"),
+    ):
+        run = _train(out / f"run-{films.name}", "fine-tune", {}, [films])
+        [result] = evaluate([run], [str(films)], run / "report")["results"]
+        figures = (figure(result, f"metrics.{name}") for name in ("auc", "recall", "specificity"))
+        rows.append([title, result["films"], *figures])
+    return table(["Trained on", "Films measured", "AUC", "Sensitivity", "Specificity"], rows)
+
+
 EXPERIMENTS = {
     "comparison": comparison,
     "qcsa-paper": qcsa_paper,
     "film-check": film_check,
     "quality": quality,
+    "tuberculosis": tuberculosis,
 }
 
 if __name__ == "__main__":
@@ -166,4 +187,5 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs"))
     chosen = parser.parse_args()
     content = EXPERIMENTS[chosen.experiment](chosen.data, chosen.out / chosen.experiment)
-    write_section(PAGE, chosen.experiment, content)
+    page = "docs/findings.md" if chosen.experiment == "tuberculosis" else PAGE
+    write_section(page, chosen.experiment, content)

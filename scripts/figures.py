@@ -11,9 +11,10 @@ from lungx_hf.checkpoints.locating import SHIPPED
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.schema import TEST
 from lungx_hf.evaluation.evaluate import evaluate
-from lungx_hf.evaluation.scoring import score_films
+from lungx_hf.evaluation.scoring import score_films, scores_for
 from lungx_hf.evaluation.summary import TOGETHER, with_interval
 from lungx_hf.explain.explanations import describe
+from lungx_hf.findings import DEFAULT_FINDING
 from lungx_hf.hub.cards import write_card
 
 from .sections import ROOT, table, write_section
@@ -47,7 +48,11 @@ Results = dict[tuple[str, str], dict[str, Any]]
 
 
 def by_model_and_collection(report: dict[str, Any]) -> Results:
-    return {(result["model"], result["collection"]): result for result in report["results"]}
+    return {
+        (r["model"], r["collection"]): r
+        for r in report["results"]
+        if r["finding"] == DEFAULT_FINDING
+    }
 
 
 def figure(result: dict[str, Any], path: str) -> str:
@@ -85,7 +90,10 @@ def _engine_gap(model: str, data: Path) -> str:
     for name in COLLECTIONS[:2]:
         collection = load_collection(data / name)
         rows = np.flatnonzero(collection.table().split == TEST)
-        onnx, pytorch = (score_films(engine, collection, rows).probability for engine in engines)
+        onnx, pytorch = (
+            scores_for(score_films(engine, collection, rows), DEFAULT_FINDING).probability
+            for engine in engines
+        )
         gaps.append((onnx - pytorch).abs().max())
     return f"{max(gaps):.6f}"
 

@@ -58,3 +58,21 @@ def trained(tmp_path_factory, hospital):
         return folders[architecture]
 
     return get
+
+
+@pytest.fixture(scope="session")
+def ward(tmp_path_factory):
+    return films.write_ward(tmp_path_factory.mktemp("data") / "ward")
+
+
+@pytest.fixture(scope="session")
+def several(tmp_path_factory, ward):
+    """A small checkpoint of three findings and a derived one, which outlines the lungs."""
+    changes = {
+        "films_per_epoch": 480,
+        "other_findings_weight": 1,
+        "learning_rate": 8e-3,
+        "derived_findings": {"ANY": ["MASS", "EFFUSION"]},
+    }
+    changes["findings"] = ["pneumonia", "effusion", "mass", "any"]
+    return runs.train_tiny("qcsa", ward, tmp_path_factory.mktemp("runs") / "several", **changes)

@@ -6,7 +6,7 @@ import pytest
 from lungx_hf.data.collections import load_collection
 from lungx_hf.evaluation.figures import pointing
 from lungx_hf.evaluation.metrics import point_metrics
-from lungx_hf.evaluation.scoring import score_films
+from lungx_hf.evaluation.scoring import score_films, scores_for
 
 FLOORS = {
     "kermany/test": {"auc": 0.985, "accuracy": 0.96},
@@ -20,6 +20,7 @@ def test_it_has_not_got_worse(shared, predictor, folder):
     collection = load_collection(shared / folder)
     scored = score_films(predictor, collection, np.arange(0, len(collection.films), 2))
     assert (scored.status == "ok").all() and scored.correction.isna().all()
+    scored = scores_for(scored, "PNEUMONIA")
     threshold = predictor.operating_point.threshold
     found = point_metrics(scored.label.to_numpy(), scored.probability.to_numpy(), threshold)
     if "pointing" in FLOORS[folder]:

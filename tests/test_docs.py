@@ -42,7 +42,8 @@ def test_python_blocks(page, tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 def test_shell_blocks(page, tmp_path):
     for index in range(20):
-        label = "PNEUMONIA" if index % 2 else "NORMAL"
+        finding = "TUBERCULOSIS" if page.name == "findings.md" else "PNEUMONIA"
+        label = finding if index % 2 else "NORMAL"
         films.write_film(tmp_path / "films" / label / f"{index}.dcm", index, index % 2)
     shutil.copy(ROOT / "train_accelerate.py", tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():

@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from ..findings import DEFAULT_FINDING, findings_of
 from .stored_format import preprocessing_of
-
-POSITIVE, NEGATIVE = "PNEUMONIA", "NO_PNEUMONIA"
 
 
 def fingerprint(weights: Iterable[tuple[str, np.ndarray]]) -> str:
@@ -30,9 +29,9 @@ def still_holds(measured: Mapping[str, Any], config: Mapping[str, Any], weights:
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The threshold, and what held on the films that it and the calibration were fitted on.
+    """A finding's threshold, and what held on the films that it and the calibration were fitted on.
 
-    The defaults stand for weights that were never measured.
+    The defaults stand for a finding that was never measured with these weights.
     """
 
     threshold: float = 0.5
@@ -40,18 +39,33 @@ class OperatingPoint:
     sensitivity: float | None = None
     specificity: float | None = None
     fitted_on: str | None = None
-    weights: str | None = None
-    preprocessing: dict[str, Any] | None = None
-
-    @classmethod
-    def of(cls, config: Mapping[str, Any], weights: str) -> "OperatingPoint":
-        """The config's own, if it was measured with these weights and this preprocessing."""
-        stored = config.get("operating_point") or {}
-        return cls(**stored) if still_holds(stored, config, weights) else cls()
 
     @property
     def measured(self) -> bool:
-        return self.weights is not None
+        return self.fitted_on is not None
 
-    def label(self, probability: float) -> str:
-        return POSITIVE if probability >= self.threshold else NEGATIVE
+
+def read_points(config: Mapping[str, Any], weights: str) -> dict[str, OperatingPoint]:
+    """Each finding's point, if it was measured with these weights and this preprocessing."""
+    stored, points = config.get("operating_point") or {}, {}
+    if still_holds(stored, config, weights):
+        points = {stored.get("finding", DEFAULT_FINDING): stored} | stored.get("others", {})
+    return {
+        name: OperatingPoint(**{k: v for k, v in points.get(name, {}).items() if k in _FIELDS})
+        for name in findings_of(config)
+    }
+
+
+def store_points(
+    points: Mapping[str, OperatingPoint], config: Mapping[str, Any], weights: str
+) -> dict[str, Any] | None:
+    """The config's `operating_point`: the main finding's fields, and `others` by their names."""
+    main = findings_of(config)[0]
+    others = {name: asdict(point) for name, point in points.items() if point.measured}
+    if not others:
+        return None
+    own = others.pop(main, asdict(OperatingPoint())) | {"finding": main, "others": others}
+    return own | {"weights": weights, "preprocessing": preprocessing_of(config)}
+
+
+_FIELDS = asdict(OperatingPoint()).keys()

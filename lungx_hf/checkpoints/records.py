@@ -11,8 +11,16 @@ from ..storage import read_json
 from .architectures import CLASSIFIER_TYPES
 from .locating import weight_files
 from .operating_point import still_holds
-from .stored_format import PROCESSOR_FILE, check_format, with_preprocessing
+from .stored_format import (
+    PROCESSOR_FILE,
+    check_format,
+    migrate_evaluation,
+    migrate_training,
+    with_preprocessing,
+)
 
+# The networks that format 1 shipped, whose names may now stand for other checkpoints.
+FORMAT_1_NETWORKS = Path(__file__).with_name("format_1_networks.json")
 TRAINING_FILE = "training.json"
 EVALUATION_FILE = "evaluation.json"
 _BUFFERS = ("running_mean", "running_var", "num_batches_tracked", "calibration")
@@ -34,7 +42,7 @@ def classifier_config(folder: Path) -> dict[str, Any]:
 
 def read_training(folder: Path, weights: str | None = None) -> dict[str, Any]:
     """The public record of the run behind a checkpoint. Given `weights`, only if it made them."""
-    record = read_record(folder / TRAINING_FILE)
+    record = migrate_training(read_record(folder / TRAINING_FILE))
     return record if weights in (None, record.get("weights")) else {}
 
 
@@ -42,7 +50,7 @@ def read_evaluation(folder: Path, weights: str) -> dict[str, Any]:
     """The figures stored with a checkpoint; empty unless they were measured on it as it is."""
     if not (record := read_record(folder / EVALUATION_FILE)):
         return {}
-    record = _with_preprocessing(record, folder)
+    record = migrate_evaluation(_with_preprocessing(record, folder))
     return record if still_holds(record, read_record(folder / "config.json"), weights) else {}
 
 

@@ -1,4 +1,4 @@
-"""The version of what users store, and the step that brings an older record up to it."""
+"""The version of what users store, and the steps that bring an older record up to it."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import LungXError
 from ..films.preprocessing import Preprocessing
+from ..findings import DEFAULT_FINDING
 
 FORMAT = 2
 PROCESSOR_FILE = "preprocessor_config.json"
@@ -27,3 +28,12 @@ def preprocessing_of(config: Mapping[str, Any]) -> dict[str, Any]:
 def with_preprocessing(measured: dict[str, Any], processor: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 did not say how films were prepared for a measurement. Its processor's file does."""
     return {"preprocessing": preprocessing_of(processor)} | measured
+
+
+def migrate_training(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew one finding, which every source taught."""
+    return record and {"taught_by": {DEFAULT_FINDING: record.get("sources", [])}} | record
+
+
+def migrate_evaluation(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {"results": [{"finding": DEFAULT_FINDING} | r for r in record["results"]]}

@@ -5,7 +5,7 @@ from .errors import new_app, run
 
 app = new_app(
     no_args_is_help=True,
-    help="How likely is pneumonia on a chest X-ray, and where? For research, not diagnosis.",
+    help="What does a chest X-ray show, how likely, and where? For research, not diagnosis.",
 )
 app.command()(demo.demo)
 app.command()(predict.predict)

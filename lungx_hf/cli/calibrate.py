@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Data, FilmCheck, Model, NegativeLabels, PositiveLabels
+from .options import Data, FilmCheck, Findings, Model, NegativeLabels, PositiveLabels, labelling_of
 
 
 def calibrate(
@@ -13,25 +13,25 @@ def calibrate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the checkpoint.")],
     model: Model = None,
     sensitivity: Annotated[
-        float, typer.Option(min=0.01, max=1, help="The share of pneumonia films to find.")
+        float, typer.Option(min=0.01, max=1, help="The share of films with a finding to flag.")
     ] = 0.95,
+    findings: Findings = None,
     positive_labels: PositiveLabels = None,
     negative_labels: NegativeLabels = None,
     film_check: FilmCheck = True,
 ) -> None:
     """Refit the calibration and the threshold on your own labelled films."""
-    from ..data.labels import Labelling
     from ..evaluation.site_calibration import calibrate_for_site
+    from ..evaluation.summary import describe_point
 
-    labelling = Labelling(
-        positive_labels=positive_labels or [], negative_labels=negative_labels or []
-    )
-    point, notes = calibrate_for_site(model, data, out, sensitivity, labelling, film_check)
+    labelling = labelling_of(findings, positive_labels, negative_labels)
+    points, notes = calibrate_for_site(model, data, out, sensitivity, labelling, film_check)
     print(
         *notes,
-        f"Threshold {point.threshold:.3f}: sensitivity {point.sensitivity:.1%} and specificity "
-        f"{point.specificity:.1%} on the same {point.fitted_on}, {point.prevalence:.0%} of them "
-        "with pneumonia. Measure it on other films with lungx evaluate.",
-        f"Saved {out}",
+        *(
+            f"{name}: {describe_point(point)}; {point.prevalence:.0%} of them have it"
+            for name, point in points.items()
+        ),
+        f"Saved {out}. Measure it on other films with lungx evaluate.",
         sep="\n",
     )

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import LungXError
-from .options import Data, FilmCheck, Models, NegativeLabels, PositiveLabels
+from .options import Data, FilmCheck, Findings, Models, NegativeLabels, PositiveLabels, labelling_of
 
 
 def evaluate(
@@ -23,6 +23,7 @@ def evaluate(
         bool,
         typer.Option("--store", help="Keep the figures in each model's folder, for page and card."),
     ] = False,
+    findings: Findings = None,
     positive_labels: PositiveLabels = None,
     negative_labels: NegativeLabels = None,
     film_check: FilmCheck = True,
@@ -31,13 +32,10 @@ def evaluate(
     if store and not (models and all(Path(model).is_dir() for model in models)):
         raise LungXError("--store writes into each model's folder, so every --model must be one")
 
-    from ..data.labels import Labelling
     from ..evaluation.evaluate import evaluate as run_evaluation
     from ..evaluation.summary import summary_lines
 
-    labelling = Labelling(
-        positive_labels=positive_labels or [], negative_labels=negative_labels or []
-    )
+    labelling = labelling_of(findings, positive_labels, negative_labels)
     report = run_evaluation(
         models or [None],
         data,

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..findings import label_of
+from ..storage import lock_file
 from .options import FilmCheck, Model
-
-_HEADER = f"{'RESULT':<12}  PROBABILITY  FILE"
 
 
 def predict(
@@ -20,6 +20,13 @@ def predict(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a file.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CSV too.")] = None,
     overlays: Annotated[Path | None, typer.Option(metavar="DIR", help="Save overlays.")] = None,
+    finding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What the overlays show.", show_default="the main one"),
+    ] = None,
+    embeddings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each film's vector to Parquet.")
+    ] = None,
     explanation: Annotated[
         str | None, typer.Option(help="evidence, grad-cam, rollout, or cbam-1 to cbam-3.")
     ] = None,
@@ -37,20 +44,30 @@ def predict(
     from ..outputs.results_csv import ResultsFile
 
     results = ResultsFile(csv) if csv else None
-    outputs = [*(results.files if results else []), *([overlays] if overlays else [])]
+    outputs = [*(results.files if results else []), *filter(None, [overlays, embeddings])]
+    outputs += [lock_file(embeddings)] if embeddings else []
     total = sum(1 for _ in find_inputs(paths, outputs))
     predictor = Predictor(model, film_check=film_check, device=device or device_for(total))
-    records = score_inputs(predictor, find_inputs(paths, outputs), explanation, overlays)
+    records = score_inputs(
+        predictor, find_inputs(paths, outputs), explanation, overlays, finding, bool(embeddings)
+    )
+    width = max(12, len(label_of(predictor.findings[0], False)))
     outcomes: Counter[str] = Counter()
     with ExitStack() as stack:
-        table = stack.enter_context(results.writing()) if results else None
+        table = stack.enter_context(results.writing(predictor.findings)) if results else None
+        if embeddings:
+            from ..outputs.embeddings import writing_embeddings
+
+            add_embedding = stack.enter_context(writing_embeddings(embeddings, predictor.name))
         bar = stack.enter_context(tqdm(total=total, unit="file", leave=False, disable=None))
         if not as_json:
-            bar.write(_HEADER)
+            bar.write(f"{'RESULT':<{width}}  PROBABILITY  FILE")
         for record in records:
+            if "embedding" in record:
+                add_embedding(record["file"], record.pop("embedding"))
             if table:
                 table.write(record)
-            bar.write(json.dumps(record) if as_json else _line(record))
+            bar.write(json.dumps(record) if as_json else _line(record, predictor, width))
             sys.stdout.flush()
             outcomes[record["label"] or record["status"]] += 1
             bar.update()
@@ -61,15 +78,25 @@ def predict(
     counts = tally(outcomes)
     threshold = f"{point.threshold:.3f}" + ("" if point.measured else " (not measured)")
     print(f"{counts}. {predictor.name}, threshold {threshold}. {DISCLAIMER}", file=sys.stderr)
+    if unmeasured := [
+        n for n in predictor.findings[1:] if not predictor.operating_points[n].measured
+    ]:
+        print(f"Not calibrated for these weights: {', '.join(unmeasured)}.", file=sys.stderr)
     if outcomes["error"] or outcomes.total() == outcomes["refused"] + outcomes["skipped"]:
         raise typer.Exit(1)
 
 
-def _line(record: dict[str, Any]) -> str:
+def _line(record: dict[str, Any], predictor: Any, width: int) -> str:
     if record["status"] == "ok":
         note = f" (corrected: {record['correction']})" if record["correction"] else ""
-        line = f"{record['label']:<12}  {record['probability']:>11.3f}  {record['file']}{note}"
+        flagged = [
+            f"{name} {finding['probability']:.2f}"
+            for name, finding in list(record["findings"].items())[1:]
+            if finding["present"] and predictor.operating_points[name].measured
+        ]
+        note += f"  also flagged: {', '.join(flagged)}" if flagged else ""
+        line = f"{record['label']:<{width}}  {record['probability']:>11.3f}  {record['file']}{note}"
     else:
-        line = f"{record['status']:<12}  {'-':>11}  {record['message']}"
+        line = f"{record['status']:<{width}}  {'-':>11}  {record['message']}"
     # A file's name must not steer the terminal.
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..checkpoints.locating import HUB_ID
 from ..errors import LungXError
 from ..films.folders import walk
+from ..findings import DEFAULT_FINDING
 from .adapters import arrow, chexpert, class_folders, label_table, mimic, nih, rsna
 from .labels import Labelling
 from .schema import Collection
@@ -14,7 +15,7 @@ from .values import split_named
 
 _ADAPTERS = (mimic, rsna, chexpert, nih, label_table, class_folders, arrow)
 _LAYOUTS = """Expected one of:
-  class folders     DIR/[train|validation|test/]PNEUMONIA/* beside NORMAL/ or NO_PNEUMONIA/
+  class folders     DIR/[train|validation|test/]FINDING/* beside NORMAL/ or NO_FINDING/
   a label table     DIR/[train|validation|test/]metadata.csv with the columns file_name and label
   a public download Kermany, RSNA, CheXpert, MIMIC-CXR-JPG or NIH ChestX-ray14, unpacked
   Parquet files, or a Hub dataset id"""
@@ -36,7 +37,7 @@ def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = 
         raise LungXError(f"{data} does not exist, and is no Hub dataset id")
     if collection is None:
         raise LungXError(f"{data} is in no known layout. {_LAYOUTS}")
-    if not len(collection.films):
+    if not any(collection.films["present"]) and not any(collection.films["absent"]):
         raise LungXError("; ".join([f"{data} holds no labelled film", *collection.notes]))
     collection.origin = str(path)
     collection.notes = [f"{Path(data).name}: {note}" for note in collection.notes]
@@ -46,7 +47,7 @@ def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = 
 def load_other_pictures(folder: Path) -> Collection:
     """Pictures that are not frontal chest films, in a folder for each kind, for the film check."""
     records = [
-        {"film": path, "label": 0, "source": kind.name}
+        {"film": path, "labels": {DEFAULT_FINDING: 0}, "source": kind.name}
         for kind in (class_folders.subfolders(folder) if folder.is_dir() else [])
         for path in walk(kind)
     ]
@@ -71,7 +72,8 @@ def _load_folder(root: Path, labelling: Labelling) -> Collection | None:
     for adapter in _ADAPTERS:
         if (collection := adapter.load(root, labelling)) is not None:
             return collection
-    if tables := [path for path in tables_in(root) if path.suffix.lower() != ".txt"]:
+    folders = [root, *(f for f in class_folders.subfolders(root) if split_named(f.name))]
+    if tables := [p for folder in folders for p in tables_in(folder) if p.suffix.lower() != ".txt"]:
         raise label_table.missing_columns(tables[0])
     # An archive unpacks into one folder of its own.
     inner = class_folders.subfolders(root)

@@ -1,56 +1,66 @@
 """From collections to decoded, checked and split films, ready for training."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from datasets import Dataset, concatenate_datasets
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 from sklearn.metrics import roc_auc_score
 
+from ..films.film import Orientation
 from ..films.preprocessing import Preprocessing
+from ..findings import label_of
 from . import splits
 from .cache import decode_films
+from .choosing import choose_findings, join, labelled_for
+from .label_rules import LabelRules, as_label
 from .labels import Labelling
-from .schema import LABEL_NAMES, SPLITS, TRAIN, Collection
+from .lung_masks import read_mask
+from .schema import SPLITS, TRAIN, UNKNOWN, Collection, for_finding
 from .splits import CONTRADICTED, LEFT_OUT
 
 _SHORTCUT_AUC = 0.65
 
 
-class DataPlan(Labelling):
+class DataPlan(Labelling, LabelRules):
     """The fields of a recipe that choose and split films."""
 
     seed: NonNegativeInt = 0
-    counts: dict[str, dict[Literal["PNEUMONIA", "NO_PNEUMONIA"], NonNegativeInt]] = {}
+    counts: dict[str, dict[Annotated[str, AfterValidator(as_label)], NonNegativeInt]] = {}
     validation_fraction: float = Field(0.1, gt=0, lt=1)
     balanced_validation: bool = False
     split_by_film: tuple[PositiveInt, PositiveInt] | None = None
     film_check: bool = True
+    lung_masks: str | None = None
 
 
 @dataclass
 class PreparedFilms:
     """`table` describes the films, and `squares`, on disk, holds their pixels at their `place`."""
 
+    findings: list[str]
     table: pd.DataFrame
     squares: Dataset
     notes: list[str]
-    training_films: int  # When the run began, which set the length of its epochs.
+    training_films: int = 0  # When the run began, which set the length of its epochs.
 
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.table.split == split)
 
     def counts(self) -> list[dict[str, Any]]:
-        used = self.table[self.table.split != LEFT_OUT]
-        sizes = used.groupby(["source", "label", "split"]).size()
-        return [
-            {"source": source, "label": name}
-            | {split: int(sizes.get((source, label, split), 0)) for split in SPLITS}
-            for source in sorted(set(used.source))
-            for label, name in enumerate(LABEL_NAMES)
-        ]
+        used, counts = self.table[self.table.split != LEFT_OUT], []
+        for finding in self.findings:
+            known = for_finding(used, finding)
+            sizes = known.groupby(["source", "label", "split"]).size()
+            counts += [
+                {"source": source, "label": label_of(finding, bool(label))}
+                | {split: int(sizes.get((source, label, split), 0)) for split in SPLITS}
+                for source in sorted(set(known.source))
+                for label in (0, 1)
+            ]
+        return counts
 
     def left_out(self) -> list[dict[str, Any]]:
         rows = self.table[self.table.split == LEFT_OUT]
@@ -60,7 +70,7 @@ class PreparedFilms:
 def prepare(
     collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing
 ) -> PreparedFilms:
-    films = decode(collections, plan, preprocessing)
+    films = decode(collections, plan, preprocessing, plan.findings)
     table = films.table
     table["split"] = table.split.fillna(TRAIN).where(table.status == "ok", LEFT_OUT)
     table.loc[splits.contradicted(table), ["split", "message"]] = LEFT_OUT, CONTRADICTED
@@ -78,16 +88,26 @@ def prepare(
 
 
 def decode(
-    collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing
+    collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing, wanted: list[str]
 ) -> PreparedFilms:
-    """The films that the plan chooses, not yet split. `row` counts through all the collections."""
-    table = pd.concat([collection.table() for collection in collections], ignore_index=True)
-    notes = [note for collection in collections for note in collection.notes]
-    chosen, shortfalls = splits.choose_counts(table, plan.counts, plan.seed)  # type: ignore[arg-type]
-    table = table.iloc[chosen].reset_index(drop=True).assign(row=chosen, place=range(len(chosen)))
-    decoded = decode_rows(collections, chosen, preprocessing, plan.film_check)
+    """The findings and films that the plan chooses, not yet split."""
+    everything = join(collections, plan, plan.lung_masks)
+    findings, notes = choose_findings(everything, wanted)
+    notes = [note for collection in collections for note in collection.notes] + notes
+    table = labelled_for(everything, findings)
+    if unknown := len(everything) - len(table):
+        notes.append(f"{unknown} films with no known label for {', '.join(findings)} are left out")
+    chosen, shortfalls = splits.choose_counts(table, plan.counts, plan.seed)
+    table = table.iloc[chosen].reset_index(drop=True).assign(place=range(len(chosen)))
+    decoded = decode_rows(collections, table.row.to_numpy(), preprocessing, plan.film_check)
     notes += shortfalls + merge_headers(table, decoded.remove_columns("square").to_pandas())
-    return PreparedFilms(table, decoded.select_columns("square"), notes, 0)
+    table["lungs"] = [
+        read_mask(film.lung_mask, Orientation(film.mirrored, int(film.quarter_turns)), film.region)
+        if isinstance(film.lung_mask, str) and film.status == "ok"
+        else None
+        for film in table.itertuples()
+    ]
+    return PreparedFilms(findings, table, decoded.select_columns("square"), notes)
 
 
 def decode_rows(
@@ -105,7 +125,7 @@ def decode_rows(
 
 def shortcut_auc(table: pd.DataFrame, column: str) -> float | None:
     """The AUC of knowing only this column, where it is known."""
-    known = table.dropna(subset=column)
+    known = table[table.label != UNKNOWN].dropna(subset=column)
     if known.label.nunique() < 2 or known[column].nunique() < 2:
         return None
     return float(roc_auc_score(known.label, known.groupby(column).label.transform("mean")))

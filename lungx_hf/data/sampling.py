@@ -1,50 +1,31 @@
 """Which films a run draws, in what order, and each one as tensors."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
+from pydantic import PositiveFloat
 from torch.utils.data import Dataset
 
 from .augmentation import DICE
 from .boxes import box_mask, turn_boxes
 from .cache import LEVELS
+from .label_rules import Selector
+from .lung_masks import MASK_SIDE
 from .preparation import PreparedFilms
-from .schema import LABEL_NAMES
-
-_MASK_SIDE = 56
+from .schema import UNKNOWN
 
 
-class Emphasis(BaseModel):
+class Emphasis(Selector):
     """Films that match every given field are drawn `weight` times as often.
 
-    They are also taught a logit that is higher by `offset` (logit adjustment). Once the classes
-    are well separated, a weight alone hardly moves the scores.
+    They are also taught a main logit that is higher by `offset` (logit adjustment). Once the
+    classes are well separated, a weight alone hardly moves the scores.
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     weight: PositiveFloat = 1
     offset: float = 0
-    source: str | None = None
-    label: Literal["PNEUMONIA", "NO_PNEUMONIA"] | None = None
-    finding: str | None = None
-    view: str | None = None
-
-    @field_validator("label", mode="before")
-    @classmethod
-    def _in_any_case(cls, label: Any) -> Any:
-        return label.upper() if isinstance(label, str) else label
-
-    def matches(self, table: pd.DataFrame) -> np.ndarray:
-        matched = np.ones(len(table), bool)
-        conditions = self.model_dump(exclude={"weight", "offset"}, exclude_none=True)
-        for column, wanted in conditions.items():
-            cells = table.label.map(LABEL_NAMES.__getitem__) if column == "label" else table[column]
-            matched &= (cells.fillna("").str.casefold() == wanted.casefold()).to_numpy(bool)
-        return matched
 
 
 def balancing_weights(table: pd.DataFrame, by_source: bool) -> np.ndarray:
@@ -59,28 +40,41 @@ class Films(Dataset[dict[str, Any]]):
     """Some rows of the prepared films, read from the cache one at a time."""
 
     def __init__(self, prepared: PreparedFilms, rows: np.ndarray) -> None:
+        self._findings = prepared.findings
         # A worker that is spawned gets the dataset as its file's name, but a column as a copy.
         self._squares = prepared.squares
         self._rows = rows
-        columns = ["place", "label", "boxes", "region", "mirrored", "quarter_turns"]
+        columns = ["place", "labels", "boxes", "lungs", "region", "mirrored", "quarter_turns"]
         self._details = list(prepared.table.iloc[rows][columns].itertuples(index=False, name=None))
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        place, label, boxes, region, mirrored, turns = self._details[index]
+        place, known, boxes, lungs, region, mirrored, turns = self._details[index]
         levels = np.frombuffer(self._squares.data.column("square")[place].as_buffer(), np.uint16)
         side = round(len(levels) ** 0.5)
-        boxes = turn_boxes([] if boxes is None else boxes, mirrored, int(turns))
+        labels = np.array([known.get(name, UNKNOWN) for name in self._findings], np.float32)
+        masks = np.zeros((len(labels) + 1, MASK_SIDE, MASK_SIDE), np.float32)
+        for row, name in enumerate(self._findings):
+            if name in boxes and labels[row] == 1:
+                masks[row] = box_mask(
+                    turn_boxes(boxes[name], mirrored, int(turns)), region, MASK_SIDE
+                )
+        if lungs is not None:
+            masks[-1] = lungs / 255
+        # A film without a finding is known to be clear of it everywhere; one with it needs boxes.
+        drawn = [
+            label == 0 or (label == 1 and name in boxes)
+            for name, label in zip(self._findings, labels, strict=True)
+        ]
         # Python's own floats would be batched as float64, which Apple's GPUs lack.
         return {
             "row": int(self._rows[index]),
             "square": torch.from_numpy(levels.reshape(1, side, side) / np.float32(LEVELS)),
-            "label": np.float32(label),
-            "mask": torch.from_numpy(box_mask(boxes, region, _MASK_SIDE))[None],
-            # A negative film is known to be clear everywhere; a positive one needs boxes.
-            "mask_known": np.float32(not label or len(boxes) > 0),
+            "labels": labels,
+            "masks": masks,  # Each finding's boxes, then the lungs.
+            "masks_known": np.array([*drawn, lungs is not None], np.float32),
         }
 
 

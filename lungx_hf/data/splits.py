@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import LungXError
-from .schema import LABEL_NAMES, TEST, TRAIN, VALIDATION
+from ..findings import label_of, parse_label
+from .schema import TEST, TRAIN, UNKNOWN, VALIDATION, labels_for
 from .twins import connected, twin_groups
 
 LEFT_OUT = "left out"
 CONTRADICTED = "the same picture is also in the other class"
-_FEWEST_OF_A_CLASS = 5
+FEWEST_OF_A_CLASS = 5
 _ENOUGH_VALIDATION = 100
 
 
@@ -20,9 +21,10 @@ def choose_counts(
     keep, notes = np.ones(len(table), bool), []
     for source, wanted in counts.items():
         for name, count in wanted.items():
+            finding, present = parse_label(name)
             rows = np.flatnonzero(
                 (table.source == source)
-                & (table.label == LABEL_NAMES.index(name))
+                & (labels_for(table, finding) == present)
                 & (table.split != TEST)
             )
             if len(rows) < count:
@@ -56,8 +58,13 @@ def patient_keys(table: pd.DataFrame) -> pd.Series:
 
 
 def contradicted(table: pd.DataFrame) -> pd.Series:
-    """The films whose picture occurs with both labels."""
-    return table.groupby("picture").label.transform("nunique") > 1
+    """The films whose picture occurs both with and without some finding."""
+    torn = []
+    for picture, twins in table[table.duplicated("picture", keep=False)].groupby("picture").labels:
+        said = {pair for labels in twins for pair in labels.items()}
+        if len(said) > len({finding for finding, _ in said}):
+            torn.append(picture)
+    return table.picture.isin(torn)
 
 
 def carve_validation(table: pd.DataFrame, fraction: float, seed: int) -> None:
@@ -68,7 +75,7 @@ def carve_validation(table: pd.DataFrame, fraction: float, seed: int) -> None:
         enough = len(validation) >= min(_ENOUGH_VALIDATION, fraction * len(train) / 2)
         if enough and set(validation.label) >= set(train.label):
             continue
-        groups = train.groupby(patients).label.agg(["max", "size"])
+        groups = train.groupby(patients).stratum.agg(["max", "size"])
         for _, group in groups.groupby("max"):
             sizes = group["size"].iloc[rng.permutation(len(group))]
             before = sizes.cumsum() - sizes
@@ -91,7 +98,7 @@ def remove_leaks(table: pd.DataFrame) -> None:
 
 
 def balance_validation(table: pd.DataFrame, seed: int) -> None:
-    validation = table[table.split == VALIDATION]
+    validation = table[(table.split == VALIDATION) & (table.label != UNKNOWN)]
     kept = validation.groupby("label").sample(
         validation.label.value_counts().min(), random_state=seed
     )
@@ -121,14 +128,15 @@ def pool_by_film(table: pd.DataFrame, sizes: tuple[int, int], fraction: float, s
     )
 
 
-def require_both_classes(table: pd.DataFrame) -> None:
-    for label, name in enumerate(LABEL_NAMES):
+def require_both_classes(table: pd.DataFrame, finding: str) -> None:
+    for label in (0, 1):
+        name = label_of(finding, bool(label))
         sizes = [((table.split == s) & (table.label == label)).sum() for s in (TRAIN, VALIDATION)]
-        if sum(sizes) < _FEWEST_OF_A_CLASS or not all(sizes):
+        if sum(sizes) < FEWEST_OF_A_CLASS or not all(sizes):
             reasons = table.message.value_counts().head(3).items()
             raise LungXError(
                 f"{sizes[0]} usable {name} films are left for training and {sizes[1]} for "
-                f"validation: a run needs at least {_FEWEST_OF_A_CLASS} films of each class, from "
+                f"validation: a run needs at least {FEWEST_OF_A_CLASS} films of each class, from "
                 "at least two patients"
                 + "".join(f"\n  {count} left out: {reason}" for reason, count in reasons)
             )

@@ -7,7 +7,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from .values import plain
 _SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
+_LINES_KEPT = 2000
 # What spreadsheets save. Given every encoding to choose from, the library misreads short tables.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\0": None})
@@ -40,6 +41,15 @@ class Table:
     headings: list[str]
     places: dict[str, int]
     rows: list[tuple[str, Row]]
+    first_lines: list[list[str]] = field(default_factory=list)
+
+    def unused(self) -> dict[str, list[str]]:
+        """The first cells of each column that serves for nothing."""
+        return {
+            heading: [cells[index] for cells in self.first_lines]
+            for index, heading in enumerate(self.headings)
+            if index not in self.places.values()
+        }
 
     def drop(self, name: str) -> None:
         del self.places[name]
@@ -79,8 +89,10 @@ def match_columns(headings: Iterable[str], columns: Columns) -> dict[str, int]:
     return {name: places[0] for name, places in found.items() if places}
 
 
-def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table | None:
-    """The table's rows, or None if no row of it is a header with the required columns."""
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, any_of: Columns | None = None
+) -> Table | None:
+    """The table's rows, or None if no row is a header with all required columns and `any_of`."""
     content = f"{unicodedata.normalize('NFKC', read_text(path)).translate(_TYPOGRAPHY)}\n{_END}"
     for separator in _SEPARATORS:
         reader = csv.reader(
@@ -89,7 +101,8 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
         lines = ([cell.strip() for cell in cells] for cells in reader)
         try:
             for headings in islice(lines, _TITLE_ROWS):
-                if len(match_columns(headings, required)) == len(required):
+                complete = len(match_columns(headings, required)) == len(required)
+                if complete and (not any_of or match_columns(headings, any_of)):
                     body = ((f"{path}, line {reader.line_num}", cells) for cells in lines)
                     return _tabulate(path.name, headings, body, {**required, **(optional or {})})
         except csv.Error as error:
@@ -115,6 +128,7 @@ def _tabulate(
     places = match_columns(headings, columns)
     keys = [_key(heading) for heading in headings]
     rows = []
+    first_lines: list[list[str]] = []
     for place, cells in body:
         if (
             not any(cells)
@@ -137,7 +151,9 @@ def _tabulate(
             if cells[twin] != cells[index]:
                 raise LungXError(f"{place}: two columns are headed {headings[index]!r} and differ")
         rows.append((place, {ours: cells[index] for ours, index in places.items()}))
-    return Table(name, headings, places, rows)
+        if len(first_lines) < _LINES_KEPT:
+            first_lines.append(cells)
+    return Table(name, headings, places, rows, first_lines)
 
 
 def is_table(path: Path) -> bool:

@@ -89,15 +89,21 @@ def split(cell: str | None) -> str | None:
     return split_named(cell or "")
 
 
-def boxes(cell: str | None) -> list[list[float]] | None:
+def boxes(cell: str | None) -> dict[str | None, list[list[float]]]:
+    """By finding. A plain list names none."""
     if not (cell := text(cell)):
-        return None
+        return {}
     try:
-        parsed = [[float(x), float(y), float(w), float(h)] for x, y, w, h in json.loads(cell)]
-        if all(0 <= value <= 1 for box in parsed for value in box):
-            return parsed
+        listed = json.loads(cell)
+        parsed = {
+            name: [[float(x), float(y), float(w), float(h)] for x, y, w, h in own or []]
+            for name, own in (listed if isinstance(listed, dict) else {None: listed}).items()
+        }
+        if all(0 <= value <= 1 for own in parsed.values() for box in own for value in box):
+            return {name: own for name, own in parsed.items() if own}
     except (ValueError, TypeError):
         pass
     raise LungXError(
-        f"the boxes {cell!r} are not a JSON list of [x, y, width, height] as fractions of the film"
+        f"the boxes {cell!r} are not a JSON list of [x, y, width, height] as fractions of the "
+        "film, or an object with such a list for each finding"
     )

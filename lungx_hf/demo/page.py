@@ -143,7 +143,9 @@ def _many_films(models: Models) -> gr.Radio:
         for record in score_inputs(models[name], inputs):
             records.append(record)
             progress((len(records), len(inputs)), unit="files")
-        return [_row(record) for record in records], views.batch_summary(records)
+        return [_row(record) for record in records], views.batch_summary(
+            records, models[name].findings
+        )
 
     for button in (files, folder):
         button.upload(score, [button, model], [table, summary], show_progress_on=table, **_HIDDEN)
@@ -169,7 +171,7 @@ def _card(models: Models) -> gr.Radio:
 
 def _api(models: Models) -> None:
     def predict(film: str) -> float:
-        """The probability of pneumonia on one chest film, from the default model."""
+        """The probability of the default model's main finding on one chest film."""
         try:
             return _predict(models.default, film).probability
         except FilmError as error:

@@ -39,7 +39,7 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
     film = picture_uri(picture)
     overlay = picture_uri(draw_heat(picture, prediction.heat, prediction.region))
     # A download is passed on, and an upload's name may be a patient's.
-    record = as_record("film", prediction) | {"model": predictor.name}
+    record = as_record("film", prediction, predictor.name)
     return str(
         _macros.result(
             prediction=prediction,
@@ -49,14 +49,16 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
             size=picture.size,
             record=_download("application/json", json.dumps(record, indent=1)),
             point=predictor.operating_point,
-            measured=_measured(predictor.folder, predictor.engine.fingerprint),
+            measured=_measured(
+                predictor.folder, predictor.engine.fingerprint, predictor.findings[0]
+            ),
         )
     )
 
 
-def batch_summary(records: list[dict[str, Any]]) -> str:
+def batch_summary(records: list[dict[str, Any]], findings: list[str]) -> str:
     file = StringIO(newline="")
-    table = RecordCsv(file)
+    table = RecordCsv(file, findings)
     for record in records:
         table.write(record)
     counts = tally(Counter(record["label"] or record["status"] for record in records))
@@ -64,9 +66,13 @@ def batch_summary(records: list[dict[str, Any]]) -> str:
 
 
 @cache
-def _measured(folder: Path, weights: str) -> list[dict[str, Any]]:
+def _measured(folder: Path, weights: str, finding: str) -> list[dict[str, Any]]:
     stored = read_evaluation(folder, weights).get("results", [])
-    return [figures for figures in stored if figures["collection"] != TOGETHER]
+    return [
+        figures
+        for figures in stored
+        if figures["collection"] != TOGETHER and figures["finding"] == finding
+    ]
 
 
 def _download(kind: str, content: str) -> str:

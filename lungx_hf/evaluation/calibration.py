@@ -1,15 +1,12 @@
 """Fitting a model's calibration and threshold on held-out films."""
 
-from dataclasses import asdict
-
 import numpy as np
 import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from ..checkpoints.operating_point import OperatingPoint
-from ..checkpoints.stored_format import preprocessing_of
-from ..models.modeling_classifier import PneumoniaClassifier
+from ..models.modeling_classifier import FilmClassifier
 from .metrics import point_metrics
 
 _SCALE_BOUNDS = (0.05, 20.0)  # Positive, so that calibration never reverses the ranking.
@@ -39,34 +36,32 @@ def threshold_for(
 
 
 def calibrate(
-    model: PneumoniaClassifier,
+    model: FilmClassifier,
+    finding: str,
     logits: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     sensitivity: float | None,
     fitted_on: str,
 ) -> OperatingPoint:
-    """Fit to the model's present `logits`, and store the result in it.
+    """Fit a finding's calibration to the model's present `logits`, and choose its threshold.
 
-    `weights` set the share of pneumonia that the probability will assume. Without a wanted
-    `sensitivity` the threshold is 0.5.
+    `weights` set the share of films with the finding that the probability will assume. Without a
+    wanted `sensitivity` the threshold is 0.5. The caller stores the points once all are fitted.
     """
-    old_scale, old_shift = model.calibration.tolist()
+    calibration = model.scales_and_shifts[model.findings.index(finding)]
+    old_scale, old_shift = calibration.tolist()
     raw = (logits.astype(float) - old_shift) / old_scale
     # Rounded as it will be stored, before the threshold is chosen.
-    model.calibration.copy_(torch.from_numpy(fit_scale_and_shift(raw, labels, weights)).half())
-    scale, shift = model.calibration.tolist()
+    calibration.copy_(torch.from_numpy(fit_scale_and_shift(raw, labels, weights)).half())
+    scale, shift = calibration.tolist()
     probabilities = expit(scale * raw + shift)
     threshold = threshold_for(sensitivity, probabilities, labels, weights) if sensitivity else 0.5
     metrics = point_metrics(labels, probabilities, threshold, weights)
-    point = OperatingPoint(
+    return OperatingPoint(
         threshold=threshold,
         prevalence=round(float(np.average(labels, weights=weights)), 6),
         sensitivity=metrics["recall"],
         specificity=metrics["specificity"],
         fitted_on=fitted_on,
-        weights=model.fingerprint(),
-        preprocessing=preprocessing_of(vars(model.config)),
     )
-    model.config.operating_point = asdict(point)
-    return point

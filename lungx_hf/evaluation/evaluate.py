@@ -1,48 +1,41 @@
 """Measuring several models on several collections, into one report."""
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..checkpoints.locating import ModelName, by_unique_name, display_name
-from ..checkpoints.records import EVALUATION_FILE, count_parameters, read_training
+from ..checkpoints.locating import ModelName, by_unique_name, checkpoint, display_name
+from ..checkpoints.records import (
+    EVALUATION_FILE,
+    classifier_config,
+    count_parameters,
+    read_training,
+)
 from ..checkpoints.stored_format import FORMAT, preprocessing_of
 from ..data.collections import load_collection
 from ..data.labels import Labelling
-from ..data.schema import LABEL_NAMES, Collection, film_source
-from ..data.sources import SOURCES, title_of
+from ..data.schema import film_source
 from ..data.splits import CONTRADICTED, LEFT_OUT
 from ..errors import LungXError
+from ..findings import findings_of, label_of
 from ..inference.predictor import Predictor, device_for
 from ..outputs.data_uris import picture_uri
 from ..outputs.safe_csv import write_csv
 from ..storage import only_writer, replacing_files, write_json
 from . import figures
 from .report import render_report
-from .scoring import score_films
-from .selection import TEST_SPLIT, Exposure, choose_films
-from .summary import TOGETHER
+from .scoring import score_films, scores_for
+from .selection import Exposure
+from .trials import Candidate, Trial, run_trial, together
 
 _PREDICTION_FIELDS = [
     "model", "collection", "name", "source", "truth", "status", "probability", "predicted",
-    "view", "sex", "age", "correction", "message",
+    "view", "sex", "age", "correction", "message", "finding",
 ]  # fmt: skip
-
-
-@dataclass
-class _Trial:
-    """One collection's chosen films, and each model's scores on them."""
-
-    name: str
-    title: str
-    selection: str
-    notes: list[str] = field(default_factory=list)
-    scores: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def evaluate(
@@ -59,59 +52,48 @@ def evaluate(
 ) -> dict[str, Any]:
     """Write report.json, predictions.csv and report.html into `out`, and return the first."""
     _protect(out)
+    known = [name for model in models for name in findings_of(classifier_config(checkpoint(model)))]
+    labelling = (labelling or Labelling()).knowing(known)
+    if foreign := [name for name in labelling.findings if name not in known]:
+        raise LungXError(
+            f"no model here reports {foreign[0]}, but only {', '.join(dict.fromkeys(known))}"
+        )
     collections = by_unique_name([(display_name(d), load_collection(d, labelling)) for d in data])
     device = device_for(sum(len(collection.films) for collection in collections.values()))
     loaded = [Predictor(model, film_check=film_check, device=device) for model in models]
-    predictors = by_unique_name([(predictor.name, predictor) for predictor in loaded])
-    exposures = {name: Exposure.of(predictor.folder) for name, predictor in predictors.items()}
-    chosen = {name: choose_films(c, list(exposures.values())) for name, c in collections.items()}
+    candidates = {
+        name: Candidate(predictor, Exposure.of(predictor.folder))
+        for name, predictor in by_unique_name([(each.name, each) for each in loaded]).items()
+    }
     out.mkdir(parents=True, exist_ok=True)
 
-    trials, results, gallery = [], [], []
-    seconds = dict.fromkeys(predictors, 0.0)
-    for name, collection in collections.items():
-        rows, selection = chosen[name]
-        title = (titles or {}).get(name) or _title(name, collection)
-        trials.append(trial := _Trial(name, title, selection, collection.notes))
-        for model, predictor in predictors.items():
-            started = time.perf_counter()
-            trial.scores[model] = scored = score_films(predictor, collection, rows)
-            seconds[model] += time.perf_counter() - started
-            result = _result(trial, model, predictor, exposures[model])
-            results.append(result | _pointing(predictor, collection, scored, all_explanations))
-            shown = _mistakes(predictor, collection, scored, mistakes)
-            gallery += [mistake | {"model": model, "collection": name} for mistake in shown]
-    predictions = _predictions(trials, predictors)
-    if together := _together(trials):
-        trials.append(together)
-        results += [_result(together, m, p, exposures[m]) for m, p in predictors.items()]
-
-    films = sum(len(rows) for rows, _ in chosen.values())
+    trials = [
+        run_trial(name, (titles or {}).get(name), collection, candidates, labelling.findings)
+        for name, collection in collections.items()
+    ]
+    results = [r for trial in trials for r in _results(trial, candidates, all_explanations)]
+    gallery = [each for trial in trials for each in _mistakes(trial, candidates, mistakes)]
+    predictions = [row for trial in trials for row in _predictions(trial, candidates)]
+    if pooled := together(trials):
+        trials.append(pooled)
+        results += _results(pooled, candidates, False)
     report = {
         "format": FORMAT,
-        "models": [_describe(m, p, films / seconds[m]) for m, p in predictors.items()],
+        "models": [_describe(name, candidate) for name, candidate in candidates.items()],
         "collections": [
             {"name": t.name, "title": t.title, "selection": t.selection, "notes": t.notes}
             for t in trials
         ],
         "results": results,
-        "differences": [
-            {"collection": trial.name, "first": a, "second": b}
-            | {"auc": figures.auc_difference(trial.scores[a], trial.scores[b])}
-            for trial in trials
-            for a, b in combinations(predictors, 2)
-        ],
+        "differences": [each for trial in trials for each in _differences(trial)],
     }
     page = render_report(report, gallery)
     with only_writer(out / "report.json"), replacing_files(out) as staging:
         write_json(staging / "report.json", report)
         write_csv(staging / "predictions.csv", predictions, _PREDICTION_FIELDS)
         (staging / "report.html").write_text(page, encoding="utf-8")
-    for model, predictor in predictors.items() if store else ():
-        own = [result for result in results if result["model"] == model]
-        stored = {"format": FORMAT, "weights": predictor.engine.fingerprint, "results": own}
-        stored["preprocessing"] = preprocessing_of(predictor.config)
-        write_json(predictor.folder / EVALUATION_FILE, stored)
+    for name, candidate in candidates.items() if store else ():
+        _store(candidate.predictor, [result for result in results if result["model"] == name])
     return report
 
 
@@ -122,98 +104,125 @@ def _protect(out: Path) -> None:
         )
 
 
-def _title(name: str, collection: Collection) -> str:
-    sources = set(collection.table().source)
-    return title_of(*sources) if len(sources) == 1 and sources <= SOURCES.keys() else name
-
-
-def _result(trial: _Trial, model: str, predictor: Predictor, exposure: Exposure) -> dict[str, Any]:
-    scored, point = trial.scores[model], predictor.operating_point
-    if not (scored.status == "ok").any():
-        raise LungXError(f"none of the {len(scored)} films of {trial.name} got a score; the first: "
-                         f"{scored.name.iloc[0]}: {scored.message.iloc[0]}")  # fmt: skip
-    seen = exposure.count_seen(scored)
-    flags = exposure.flags(scored, seen)
-    if contradicted := (scored.status == LEFT_OUT).sum():
-        flags.append(
-            f"{contradicted} films are left out, as {CONTRADICTED}; predictions.csv names them."
+def _results(
+    trial: Trial, candidates: dict[str, Candidate], all_explanations: bool
+) -> list[dict[str, Any]]:
+    results, explained = [], {}
+    for (model, finding), scored in trial.scores.items():
+        predictor, exposure = candidates[model].predictor, candidates[model].exposure
+        point, seen = predictor.operating_points[finding], exposure.count_seen(scored)
+        flags = exposure.flags(scored, finding, seen)
+        if contradicted := (scored.status == LEFT_OUT).sum():
+            flags.append(
+                f"{contradicted} films are left out, as {CONTRADICTED}; predictions.csv names them."
+            )
+        if not point.measured:
+            flags.append("No threshold was measured for these weights, so 0.5 is used.")
+        if model not in explained:
+            others = predictor.explanations[1:] if all_explanations else []
+            explained[model] = {name: _explain(trial, model, predictor, name) for name in others}
+        result = {
+            "model": model,
+            "collection": trial.name,
+            "finding": finding,
+            "title": trial.title,
+        }
+        results.append(
+            result
+            | {"selection": trial.selection, "flags": flags, "threshold": point.threshold}
+            | figures.measure(scored, point.threshold)
+            | {
+                "seen": seen,
+                "pointing": _pointing(trial, predictor, scored, finding, explained[model]),
+            }
         )
-    if not point.measured:
-        flags.append("No threshold was measured for these weights, so 0.5 is used.")
-    about: dict[str, Any] = {"model": model, "collection": trial.name, "title": trial.title}
-    about |= {"selection": trial.selection, "flags": flags, "threshold": point.threshold}
-    about["seen"] = seen
-    return about | figures.measure(scored, point.threshold) | {"pointing": None}
+    return results
+
+
+def _boxed(scored: pd.DataFrame) -> pd.DataFrame:
+    return scored[(scored.boxes.map(len) > 0) & (scored.label == 1) & (scored.status == "ok")]
+
+
+def _explain(
+    trial: Trial, model: str, predictor: Predictor, explanation: str
+) -> pd.DataFrame | None:
+    """The films that have any box, scored again under another explanation."""
+    rows = {
+        row for key, scored in trial.scores.items() if key[0] == model for row in _boxed(scored).row
+    }
+    if not (rows and trial.collection):
+        return None
+    return score_films(predictor, trial.collection, sorted(rows), explanation)
 
 
 def _pointing(
-    predictor: Predictor, collection: Collection, scored: pd.DataFrame, all_explanations: bool
-) -> dict[str, Any]:
-    boxed = scored[(scored.boxes.map(len) > 0) & (scored.label == 1) & (scored.status == "ok")]
-    if boxed.empty:
-        return {}
-    default, *others = predictor.explanations
-    peaks = {default: boxed}
-    for explanation in others if all_explanations else ():
-        peaks[explanation] = score_films(predictor, collection, boxed.row.to_numpy(), explanation)
-    return {"pointing": figures.pointing(peaks)}
-
-
-def _mistakes(
-    predictor: Predictor, collection: Collection, scored: pd.DataFrame, count: int
-) -> list[dict[str, Any]]:
-    films = scored[scored.status == "ok"]
-    wrong = films[(films.probability >= predictor.operating_point.threshold) != (films.label == 1)]
-    worst = wrong.assign(miss=(wrong.probability - wrong.label).abs()).nlargest(count, "miss")
-    return [
-        {
-            "name": film.name,
-            "truth": LABEL_NAMES[film.label],
-            "probability": film.probability,
-            "overlay": picture_uri(
-                predictor(film_source(collection.films[int(film.row)]["film"])).overlay(320)
-            ),
-        }
-        for film in worst.itertuples()
-    ]
-
-
-def _together(trials: list[_Trial]) -> _Trial | None:
-    tests = [trial for trial in trials if trial.selection == TEST_SPLIT]
-    if len(tests) < 2:
+    trial: Trial, predictor: Predictor, scored: pd.DataFrame, finding: str, others: dict[str, Any]
+) -> dict[str, Any] | None:
+    if (boxed := _boxed(scored)).empty or not trial.collection:
         return None
-    scores = {
-        model: pd.concat([trial.scores[model] for trial in tests], ignore_index=True)
-        for model in tests[0].scores
+    peaks = {
+        name: scores_for(again[again.row.isin(boxed.row)], finding)
+        for name, again in others.items()
     }
-    selection = f"the test splits of {' and '.join(trial.name for trial in tests)}"
-    return _Trial(TOGETHER, TOGETHER.capitalize(), selection, scores=scores)
+    return figures.pointing({predictor.explanations[0]: boxed} | peaks)
 
 
-def _predictions(trials: list[_Trial], predictors: dict[str, Predictor]) -> list[dict[str, Any]]:
+def _mistakes(trial: Trial, candidates: dict[str, Candidate], count: int) -> list[dict[str, Any]]:
+    assert trial.collection
+    shown = []
+    for (model, finding), scored in trial.scores.items():
+        predictor, films = candidates[model].predictor, scored[scored.status == "ok"]
+        flagged = films.probability >= predictor.operating_points[finding].threshold
+        wrong = films[flagged != (films.label == 1)]
+        worst = wrong.assign(miss=(wrong.probability - wrong.label).abs()).nlargest(count, "miss")
+        for film in worst.itertuples():
+            result = predictor(film_source(trial.collection.films[int(film.row)]["film"]))
+            shown.append(
+                {"model": model, "collection": trial.name, "finding": finding, "name": film.name}
+                | {"truth": label_of(finding, film.label), "probability": film.probability}
+                | {"overlay": picture_uri(result.overlay(320, finding))}
+            )
+    return shown
+
+
+def _predictions(trial: Trial, candidates: dict[str, Candidate]) -> list[dict[str, Any]]:
+    rows = []
+    for (model, finding), scored in trial.scores.items():
+        threshold = candidates[model].predictor.operating_points[finding].threshold
+        for row in scored.to_dict("records"):
+            flagged = row["probability"] >= threshold
+            row["predicted"] = label_of(finding, flagged) if row["status"] == "ok" else None
+            row |= {"model": model, "collection": trial.name, "finding": finding}
+            row["truth"] = label_of(finding, row["label"])
+            rows.append({field: row[field] for field in _PREDICTION_FIELDS})
+    return rows
+
+
+def _differences(trial: Trial) -> list[dict[str, Any]]:
     return [
-        row
-        | {
-            "model": model,
-            "collection": trial.name,
-            "truth": LABEL_NAMES[row["label"]],
-            "predicted": predictors[model].operating_point.label(row["probability"])
-            if row["status"] == "ok"
-            else None,
-        }
-        for trial in trials
-        for model, scored in trial.scores.items()
-        for row in scored.to_dict("records")
+        {"collection": trial.name, "finding": a[1], "first": a[0], "second": b[0]}
+        | {"auc": figures.auc_difference(trial.scores[a], trial.scores[b])}
+        for a, b in combinations(trial.scores, 2)
+        if a[1] == b[1]
     ]
 
 
-def _describe(name: str, predictor: Predictor, films_per_second: float) -> dict[str, Any]:
-    training = read_training(predictor.folder, predictor.engine.fingerprint)
+def _describe(name: str, candidate: Candidate) -> dict[str, Any]:
+    predictor = candidate.predictor
     return {
         "name": name,
         "parameters": count_parameters(predictor.folder),
         "engine": predictor.engine.name,
-        "films_per_second": round(films_per_second, 1),
+        "films_per_second": round(candidate.films / (candidate.seconds or 1), 1),
         "operating_point": asdict(predictor.operating_point),
-        "history": training.get("history", []),
+        "operating_points": {name: asdict(p) for name, p in predictor.operating_points.items()},
+        "history": read_training(predictor.folder, predictor.engine.fingerprint).get("history", []),
     }
+
+
+def _store(predictor: Predictor, results: list[dict[str, Any]]) -> None:
+    about = {
+        "weights": predictor.engine.fingerprint,
+        "preprocessing": preprocessing_of(predictor.config),
+    }
+    write_json(predictor.folder / EVALUATION_FILE, {"format": FORMAT, "results": results} | about)

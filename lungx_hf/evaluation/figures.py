@@ -66,8 +66,13 @@ def pointing(peaks: dict[str, pd.DataFrame]) -> dict[str, Any]:
 
 def auc_difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
     """The first model's AUC less the second's, with both on the same resamples."""
-    both = (first.status == "ok") & (second.status == "ok")
-    first, second = first[both], second[both]
+    first, second = (
+        each[each.status == "ok"].set_index(["origin", "row"], drop=False).rename_axis([None, None])
+        for each in (first, second)
+    )
+    if (both := first.index.intersection(second.index)).empty:
+        return None
+    first, second = first.loc[both], second.loc[both]
     return Bootstrap(
         lambda weights: {"first": _auc(first, weights), "second": _auc(second, weights)},
         dict.fromkeys(
@@ -114,10 +119,11 @@ def _subgroups(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
 
 def _rsna(films: pd.DataFrame) -> dict[str, Any] | None:
     """The challenge's negatives are harder than most subsets', so each kind is measured apart."""
-    if set(films.source) != {"rsna"} or not {NORMAL, NOT_NORMAL} <= set(films.finding):
+    negatives = set(films.category[films.label == 0])
+    if set(films.source) != {"rsna"} or not {NORMAL, NOT_NORMAL} <= negatives:
         return None
     with_negatives = {
-        kind: ((films.label == 1) | (films.finding == kind)).to_numpy(float)
+        kind: ((films.label == 1) | (films.category == kind)).to_numpy(float)
         for kind in (NORMAL, NOT_NORMAL)
     }
 

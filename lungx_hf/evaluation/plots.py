@@ -39,7 +39,7 @@ def plot_curves(results: Mapping[str, dict[str, Any]]) -> bytes:
             axes.plot([0, 1], [0, 1], color="#999", linewidth=0.8, linestyle=":")
         roc.set(title="ROC (dot: the threshold)", xlabel="1 - specificity", ylabel="Sensitivity")
         precision.set(title="Precision and recall", xlabel="Recall", ylabel="Precision")
-        calibration.set(title="Calibration", xlabel="Probability", ylabel="Share with pneumonia")
+        calibration.set(title="Calibration", xlabel="Probability", ylabel="Share with the finding")
         for axes in (roc, precision, calibration):
             axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         if roc.get_legend_handles_labels()[0]:
@@ -53,7 +53,7 @@ def plot_history(history: list[dict[str, Any]]) -> bytes:
     with _panels(4, height=2.6) as (png, panels):
         for axes, (metric, title) in zip(panels, titles.items(), strict=True):
             for split, line in zip(("train", "validation"), _line_styles(), strict=False):
-                points = [[e["epoch"] for e in history], [e[split][metric] for e in history]]
+                points = [[e["epoch"] for e in history], [e[split].get(metric) for e in history]]
                 axes.plot(*points, label=split, marker="o", markersize=2.5, **line)
             axes.set(title=title, xlabel="Epoch")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))

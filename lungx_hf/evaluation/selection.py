@@ -10,7 +10,7 @@ from ..checkpoints.records import read_training
 from ..data.cache import pixel_digest
 from ..data.schema import TEST, VALIDATION, Collection, film_source
 from ..data.seen import ROLES, SPLITS_FILE, TRAINED, TUNED, SeenFilms, read_splits
-from ..data.sources import OVERLAPS
+from ..data.sources import OVERLAPS, SOURCES
 from ..errors import FilmError, LungXError
 from ..films.reader import read_film
 
@@ -23,6 +23,7 @@ class Exposure:
     """What a checkpoint has seen. `splits` stays with the run's folder and is never published."""
 
     sources: set[str]
+    taught_by: dict[str, list[str]]
     pooled: bool
     splits: pd.DataFrame
     seen: SeenFilms
@@ -31,9 +32,8 @@ class Exposure:
     def of(cls, folder: Path) -> "Exposure":
         training = read_training(folder)
         pooled = bool(training.get("recipe", {}).get("split_by_film"))
-        return cls(
-            set(training.get("sources", [])), pooled, read_splits(folder), SeenFilms.of(folder)
-        )
+        sources, taught_by = set(training.get("sources", [])), training.get("taught_by", {})
+        return cls(sources, taught_by, pooled, read_splits(folder), SeenFilms.of(folder))
 
     def own_splits(self, collection: Collection, table: pd.DataFrame) -> pd.Series | None:
         """Each film's split in the run, if the run used this collection, under any folder name."""
@@ -46,10 +46,10 @@ class Exposure:
         return table.name.map(unique.set_index("name").split)
 
     def count_seen(self, scored: pd.DataFrame) -> dict[str, int]:
-        roles = self.seen.roles(scored[scored.status == "ok"])
+        roles = scored.role[scored.status == "ok"]
         return {role: int((roles == role).sum()) for role in ROLES}
 
-    def flags(self, scored: pd.DataFrame, seen: dict[str, int]) -> list[str]:
+    def flags(self, scored: pd.DataFrame, finding: str, seen: dict[str, int]) -> list[str]:
         sources, flags = set(scored.source), []
         if shared := sorted(sources & self.sources):
             flags.append(
@@ -60,6 +60,13 @@ class Exposure:
                 "RSNA is part of NIH, and this checkpoint was trained on one of them: "
                 "it may have seen some of these very films."
             )
+        taught = {SOURCES[s].labels for s in self.taught_by.get(finding, []) if s in SOURCES}
+        for source in sorted(sources & SOURCES.keys()):
+            if taught and SOURCES[source].labels not in taught:
+                flags.append(
+                    f"In {SOURCES[source].title}, {finding} means {SOURCES[source].labels}. "
+                    f"In this checkpoint's training it meant {' or '.join(sorted(taught))}."
+                )
         if seen[TRAINED]:
             flags.append(
                 f"{seen[TRAINED]} of these very films were in its training, or in a parent's."

@@ -12,16 +12,20 @@ from ..checkpoints.locating import ModelName
 from ..checkpoints.operating_point import OperatingPoint
 from ..checkpoints.records import TRAINING_FILE, read_training
 from ..data.collections import load_collection
+from ..data.label_rules import LabelRules
 from ..data.labels import Labelling
 from ..data.schema import TEST, TRAIN
 from ..data.seen import SPLITS_FILE, TRAINED, TUNED
 from ..errors import LungXError
+from ..findings import are_exclusive
 from ..inference.predictor import Predictor
+from ..inference.results import choose_finding
 from ..models.loading import load_classifier
 from ..storage import new_folder, write_json
 from .calibration import calibrate
-from .scoring import score_films
+from .scoring import score_films, scores_for
 from .selection import Exposure
+from .trials import shared_findings
 
 _FEWEST_FILMS = 20
 
@@ -33,23 +37,31 @@ def calibrate_for_site(
     sensitivity: float,
     labelling: Labelling | None = None,
     film_check: bool = True,
-) -> tuple[OperatingPoint, list[str]]:
-    """Save a new checkpoint whose probability assumes these films' share of pneumonia."""
+) -> tuple[dict[str, OperatingPoint], list[str]]:
+    """Save a new checkpoint whose probabilities assume these films' share of each finding.
+
+    Returns the points that were refitted. The other findings keep theirs.
+    """
     with new_folder(out) as staging:
         predictor = Predictor(model, film_check=film_check)
+        labelling = (labelling or Labelling()).knowing(predictor.findings)
         exposure = Exposure.of(predictor.folder)
         films, notes = _held_out_films(predictor, exposure, data, labelling)
-        labels = films.label.to_numpy()
-        _require_enough(labels, sensitivity, notes)
-        classifier = load_classifier(predictor.folder)
-        logits, fitted_on = films.logit.to_numpy(), f"{len(films):,} films of one site"
-        point = calibrate(classifier, logits, labels, np.ones(len(films)), sensitivity, fitted_on)
+        classifier, refitted = load_classifier(predictor.folder), {}
+        for finding, own in _fittable(
+            predictor, films, labelling.findings, sensitivity, notes
+        ).items():
+            scores = own.logit.to_numpy(), own.label.to_numpy(), np.ones(len(own))
+            fitted_on = f"{len(own):,} films of one site"
+            refitted[finding] = calibrate(classifier, finding, *scores, sensitivity, fitted_on)
+        classifier.set_operating_points(predictor.operating_points | refitted)
         classifier.save_losslessly(staging)
         # The run's record still tells how these weights came about; its figures do not carry over.
         if training := read_training(predictor.folder):
             same = training.get("weights") == predictor.engine.fingerprint
             write_json(
-                staging / TRAINING_FILE, training | {"weights": point.weights} if same else training
+                staging / TRAINING_FILE,
+                training | {"weights": classifier.fingerprint()} if same else training,
             )
         exposure.seen.own[TUNED] |= set(films.hash)
         exposure.seen.write(staging)
@@ -59,11 +71,11 @@ def calibrate_for_site(
             from ..checkpoints.onnx_export import export_onnx
 
             export_onnx(classifier, staging)
-    return point, notes
+    return refitted, notes
 
 
 def _held_out_films(
-    predictor: Predictor, exposure: Exposure, data: Sequence[str], labelling: Labelling | None
+    predictor: Predictor, exposure: Exposure, data: Sequence[str], labelling: Labelling
 ) -> tuple[pd.DataFrame, list[str]]:
     """Neither a test split, which must stay unseen, nor films that the model was trained on."""
     parts, notes = [], []
@@ -88,13 +100,32 @@ def _held_out_films(
     return films[(films.status == "ok") & ~trained_on], notes
 
 
-def _require_enough(labels: np.ndarray, sensitivity: float, notes: list[str]) -> None:
+def _fittable(
+    predictor: Predictor,
+    films: pd.DataFrame,
+    wanted: list[str],
+    sensitivity: float,
+    notes: list[str],
+) -> dict[str, pd.DataFrame]:
+    """The films of each finding that has enough. Those that are `wanted` must have."""
+    if are_exclusive(predictor.config):
+        raise LungXError(f"{predictor.name} has exclusive classes, which are not calibrated singly")
     # With fewer, not even one missed film would be allowed, so the threshold could not be placed.
     resolving = math.ceil(round(1 / (1 - sensitivity), 6)) if sensitivity < 1 else 0
-    needed, positives = max(_FEWEST_FILMS, resolving), int(labels.sum())
-    if positives < needed or len(labels) - positives < _FEWEST_FILMS:
-        problem = (
-            f"too few films: {positives} positive and {len(labels) - positives} negative; a "
-            f"sensitivity of {sensitivity:g} needs at least {needed} and {_FEWEST_FILMS}"
-        )
-        raise LungXError("\n".join([problem, *notes]))
+    needed, enough, problems = max(_FEWEST_FILMS, resolving), {}, []
+    ruled = LabelRules.of(predictor.config).apply(films, training=False)
+    for word in wanted or shared_findings(predictor, films, []):
+        own = scores_for(ruled, finding := choose_finding(word, predictor.findings))
+        positives, negatives = (int((own.label == value).sum()) for value in (1, 0))
+        if positives >= needed and negatives >= _FEWEST_FILMS:
+            enough[finding] = own
+        else:
+            problems.append(
+                f"too few films for {finding}: {positives} positive and {negatives} negative; a "
+                f"sensitivity of {sensitivity:g} needs at least {needed} and {_FEWEST_FILMS}"
+            )
+    if not enough or (wanted and problems):
+        problems = problems or [f"no film has a label for {', '.join(predictor.findings)}"]
+        raise LungXError("\n".join([*problems, *notes]))
+    notes += [f"Not refitted: {problem}" for problem in problems]
+    return enough

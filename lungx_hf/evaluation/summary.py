@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..checkpoints.operating_point import OperatingPoint
+
 Estimate = dict[str, float] | None
 
 TOGETHER = "test sets together"
@@ -31,14 +33,24 @@ def with_interval(estimate: Estimate, metric: str) -> str:
     return value(estimate, metric) + (f" ({interval(estimate, metric)})" if estimate else "")
 
 
+def describe_point(point: OperatingPoint) -> str:
+    if not point.measured:
+        return "not calibrated for these weights, as no held-out films had its labels"
+    return (
+        f"threshold {point.threshold:.3f}, with sensitivity {point.sensitivity:.1%} and "
+        f"specificity {point.specificity:.1%} on the {point.fitted_on} that set it"
+    )
+
+
 def summary_lines(report: dict[str, Any]) -> list[str]:
     lines = [f"Note: {note}" for each in report["collections"] for note in each["notes"]]
     for result in report["results"]:
         counts = result["counts"]
         lines.append(
-            f"{result['model']} on {result['collection']} ({result['selection']}): "
+            f"{result['finding']} by {result['model']} on {result['collection']} "
+            f"({result['selection']}): "
             f"{counts['scored']} scored, {counts['refused']} refused, "
-            f"{counts['unreadable']} unreadable, {result['prevalence']:.0%} with pneumonia"
+            f"{counts['unreadable']} unreadable, {result['prevalence']:.0%} with it"
         )
         lines += [
             f"  {METRIC_TITLES[metric]:<21}{with_interval(result['metrics'][metric], metric)}"

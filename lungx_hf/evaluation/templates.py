@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..explain.explanations import describe
 from ..explain.overlays import legend_gradient
+from ..findings import in_words
 from ..inference.results import DISCLAIMER
 from . import summary
 
@@ -25,6 +26,7 @@ def environment(package: str, autoescape: bool = True) -> Environment:
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "thousands": lambda count: f"{count:,}",
         "explanation": describe,
+        "in_words": in_words,
     }
     jinja.globals |= {
         "DISCLAIMER": DISCLAIMER,

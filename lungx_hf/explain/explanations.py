@@ -19,8 +19,7 @@ def describe(name: str) -> Explanation:
     if name == EVIDENCE:
         return Explanation(
             "Evidence map",
-            "Where the model finds opacity like that which radiologists boxed; "
-            "it is not an outline of disease.",
+            "Where the model sees signs of this finding; it is not an outline of disease.",
         )
     if name == GRAD_CAM:
         return Explanation(
@@ -32,7 +31,7 @@ def describe(name: str) -> Explanation:
         return Explanation(
             "Attention rollout",
             "Which patches the transformer drew on; "
-            "it does not say whether they spoke for or against pneumonia.",
+            "it does not say whether they spoke for or against the finding.",
         )
     scales = {"1": "fine", "2": "middle", "3": "coarse"}
     title = f"CBAM, {scales[number]} scale" if kind == "cbam" else f"Attention, block {number}"

@@ -5,12 +5,12 @@ from PIL import Image
 
 from ..films.film import Film, Region
 from ..films.preprocessing import display_window
+from .regions import smooth
 
 # Points of matplotlib's "plasma". Lightness rises all the way, so colour-blind people can read it.
 _COLOURS = [(13, 8, 135), (126, 3, 168), (204, 71, 120), (248, 149, 64), (240, 249, 33)]
 # Heat below the first point is not drawn at all.
 _OPACITY = {0.2: 0.0, 0.5: 0.45, 1.0: 0.55}
-_PEAK_GRID = 112
 
 
 def colour_scale(steps: int = 256) -> np.ndarray:
@@ -54,7 +54,7 @@ def draw_heat(canvas: Image.Image, heat: np.ndarray, region: Region) -> Image.Im
     import cv2
 
     size = max(1, round(region.width * canvas.width)), max(1, round(region.height * canvas.height))
-    levels = cv2.resize((255 * _smooth(heat).clip(0, 1)).astype(np.uint8), size)
+    levels = cv2.resize((255 * smooth(heat).clip(0, 1)).astype(np.uint8), size)
     x, y, width, height = cv2.boundingRect((levels > 255 * min(_OPACITY)).view(np.uint8))
     if width:
         layer = Image.fromarray(levels[y : y + height, x : x + width])
@@ -63,18 +63,3 @@ def draw_heat(canvas: Image.Image, heat: np.ndarray, region: Region) -> Image.Im
         left, top = round(region.left * canvas.width), round(region.top * canvas.height)
         canvas.paste(layer, (left + x, top + y), layer)
     return canvas
-
-
-def find_peak(heat: np.ndarray, region: Region) -> tuple[float, float] | None:
-    """The strongest point as fractions of the picture; an empty map has none."""
-    if not heat.any():
-        return None
-    place = np.array(divmod(int(_smooth(heat).argmax()), _PEAK_GRID))
-    # Past the outermost cells' centres there is only interpolation's overshoot.
-    edge = 0.5 / np.array(heat.shape)
-    y, x = np.clip((place + 0.5) / _PEAK_GRID, edge, 1 - edge).tolist()
-    return region.left + region.width * x, region.top + region.height * y
-
-
-def _smooth(heat: np.ndarray) -> np.ndarray:
-    return np.asarray(Image.fromarray(heat).resize((_PEAK_GRID,) * 2, Image.Resampling.BICUBIC))

@@ -7,7 +7,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..checkpoints.locating import SHIPPED
-from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.operating_point import read_points
 from ..checkpoints.records import (
     classifier_config,
     count_parameters,
@@ -17,6 +17,7 @@ from ..checkpoints.records import (
 from ..data.sources import SOURCES
 from ..evaluation.summary import METRIC_TITLES
 from ..evaluation.templates import environment
+from ..findings import findings_of
 
 _MARKUP = str.maketrans({sign: f"&#{ord(sign)};" for sign in "<>&|[]*`\\!"} | {"\n": " "})
 
@@ -26,7 +27,8 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
     config, training = classifier_config(folder), read_training(folder, weights)
     results = read_evaluation(folder, weights).get("results", [])
     sources = read_training(folder).get("sources", [])
-    name = repo_id.rpartition("/")[2]
+    name, points = repo_id.rpartition("/")[2], read_points(config, weights)
+    main = next(iter(points))
     pretrained = [config[part] for part in ("backbone", "transformer") if part in config]
     restricted = any(SOURCES[source].research_only for source in sources if source in SOURCES)
     metadata = ModelCardData(
@@ -37,8 +39,8 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
         datasets=[_slug(source) for source in sources] or None,
         library_name="transformers",
         pipeline_tag="image-classification",
-        tags=["chest-x-ray", "pneumonia", "medical", "lungx"],
-        eval_results=_eval_results(results) or None,
+        tags=["chest-x-ray", *(_slug(name.lower()) for name in points), "medical", "lungx"],
+        eval_results=_eval_results(results, main) or None,
     )
     jinja = environment(__package__, autoescape=False)
     jinja.filters["text"] = lambda words: str(words).translate(_MARKUP)
@@ -48,10 +50,14 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
         shipped=repo_id in SHIPPED,
         config=config,
         parameters=count_parameters(folder),
-        point=OperatingPoint.of(config, weights),
+        main=main,
+        points=points,
+        point=points[main],
+        taught_by=read_training(folder).get("taught_by", {}),
+        all_results=results,
         training=training,
         sources={source: SOURCES.get(source) for source in sources},
-        results=results,
+        results=[result for result in results if result["finding"] == main],
         plots=plots,
     )
     return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{body}")
@@ -63,7 +69,10 @@ def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
 
     make_card(folder, weights, repo_id).save(path)
     name, pictures = repo_id.rpartition("/")[2], {}
-    if results := read_evaluation(folder, weights).get("results"):
+    main = findings_of(classifier_config(folder))[0]
+    if results := [
+        r for r in read_evaluation(folder, weights).get("results", []) if r["finding"] == main
+    ]:
         pictures["curves"] = plot_curves({result["collection"]: result for result in results})
     if history := read_training(folder, weights).get("history"):
         pictures["training"] = plot_history(history)
@@ -77,14 +86,15 @@ def _slug(name: str) -> str:
     return re.sub(r"[^\w./-]+", "-", name, flags=re.ASCII).strip("-./") or "films"
 
 
-def _eval_results(results: list[dict[str, Any]]) -> list[EvalResult]:
+def _eval_results(results: list[dict[str, Any]], main: str) -> list[EvalResult]:
     return [
         EvalResult(
             task_type="image-classification",
             dataset_type=_slug(result["collection"]),
             dataset_name=result["title"],
             metric_type="roc_auc" if metric == "auc" else metric,
-            metric_name=METRIC_TITLES[metric],
+            metric_name=METRIC_TITLES[metric]
+            + f" ({result['finding']})" * (result["finding"] != main),
             metric_value=round(estimate["value"], 4),
         )
         for result in results

@@ -19,7 +19,7 @@ from ..checkpoints.records import (
 from ..data.seen import SeenFilms
 from ..errors import LungXError
 from ..models.loading import load_classifier
-from ..models.modeling_classifier import PneumoniaClassifier
+from ..models.modeling_classifier import FilmClassifier
 from ..storage import write_json
 from .cards import write_card
 from .uploading import fetch_records, upload
@@ -37,7 +37,7 @@ def push_checkpoint(model: ModelName, repo_id: str, private: bool) -> Any:
     return _push(load_classifier(source), [source], repo_id, private, {})
 
 
-def push_model(model: PneumoniaClassifier, repo_id: str, private: bool, **options: Any) -> Any:
+def push_model(model: FilmClassifier, repo_id: str, private: bool, **options: Any) -> Any:
     """The standard `push_to_hub`, for a model in memory."""
     sources = []
     with suppress(LungXError):  # It was built from a config, or its folder has gone.
@@ -48,7 +48,7 @@ def push_model(model: PneumoniaClassifier, repo_id: str, private: bool, **option
 
 
 def _push(
-    model: PneumoniaClassifier,
+    model: FilmClassifier,
     sources: list[Path],
     repo_id: str,
     private: bool,
@@ -66,13 +66,13 @@ def _push(
         return upload(write, repo_id, "model", private, **commit)
 
 
-def _write(model: PneumoniaClassifier, sources: list[Path], repo_id: str, folder: Path) -> None:
+def _write(model: FilmClassifier, sources: list[Path], repo_id: str, folder: Path) -> None:
     """`sources` are folders with records of these weights, or of those that they came from."""
     model.save_losslessly(folder)
     weights = model.fingerprint()
     if trainings := list(filter(None, map(read_training, sources))):
         # After further training only the lineage holds, and with it the data's terms.
-        lineage = {key: trainings[0][key] for key in ("format", "weights", "sources")}
+        lineage = {key: trainings[0][key] for key in ("format", "weights", "sources", "taught_by")}
         own = (training for training in trainings if training["weights"] == weights)
         write_json(folder / TRAINING_FILE, next(own, lineage))
     figures = (read_evaluation(source, weights) for source in sources)

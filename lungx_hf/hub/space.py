@@ -40,7 +40,7 @@ def write_space(models: Sequence[str], folder: Path) -> None:
         license="apache-2.0",
     )
     body = (
-        f"How likely is pneumonia on a chest X-ray, and where? {DISCLAIMER}\n\n"
+        f"What does a chest X-ray show, how likely, and where? {DISCLAIMER}\n\n"
         "Uploads go to someone else's server, so de-identify every film first.\n"
     )
     SpaceCard(f"---\n{about.to_yaml()}\n---\n\n# LungX\n\n{body}").save(folder / "README.md")

@@ -1,12 +1,13 @@
-"""From a file to a probability and an overlay."""
+"""From a file to its findings."""
 
-import math
 import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache, partial
 from itertools import islice
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from ..checkpoints.locating import ModelName, checkpoint, display_name
 from ..checkpoints.onnx_manifest import current_manifest
-from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.operating_point import read_points
 from ..checkpoints.records import classifier_config
 from ..cores import usable_cores
 from ..errors import FilmError, LungXError, UnreadableFilm
@@ -22,8 +23,9 @@ from ..explain.explanations import GRAD_CAM, to_heat
 from ..films.film import Film
 from ..films.film_check import admit
 from ..films.preprocessing import Preprocessing
+from ..findings import are_exclusive
 from .onnx_engine import OnnxEngine, packaged_film_check
-from .results import Prediction
+from .results import Anatomy, Finding, Prediction
 
 if TYPE_CHECKING:
     from .torch_engine import TorchEngine
@@ -71,7 +73,9 @@ class Predictor:
                 f"{self.name} has no current ONNX export for the CPU: see lungx export"
             )
         self.engine = OnnxEngine(self.folder, manifest) if manifest else self.torch_engine
-        self.operating_point = OperatingPoint.of(self.config, self.engine.fingerprint)
+        self.operating_points = read_points(self.config, self.engine.fingerprint)
+        self.findings = list(self.operating_points)
+        self.operating_point = self.operating_points[self.findings[0]]
 
     @property
     def torch_engine(self) -> "TorchEngine":
@@ -137,15 +141,17 @@ class Predictor:
         self, admitted: list[Film | FilmError], explanation: str, all_cores: bool
     ) -> list[Prediction | FilmError]:
         pixels = [self._preprocessing(film) for film in admitted if isinstance(film, Film)]
-        rows: Iterator[tuple[np.ndarray, np.ndarray]] = iter(())
+        rows: Iterator[dict[str, np.ndarray]] = iter(())
         if pixels:
             batch = np.stack(pixels)
             outputs = self.engine(batch, all_cores)
             if explanation == GRAD_CAM:
                 outputs[GRAD_CAM] = self.torch_engine.grad_cam(batch)
-            rows = zip(outputs["logits"], outputs[explanation], strict=True)
+            rows = (
+                dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)
+            )
         return [
-            self._prediction(film, explanation, *next(rows)) if isinstance(film, Film) else film
+            self._prediction(film, explanation, next(rows)) if isinstance(film, Film) else film
             for film in admitted
         ]
 
@@ -156,22 +162,41 @@ class Predictor:
             return error.with_traceback(None)
 
     def _prediction(
-        self, film: Film, explanation: str, logits: np.ndarray, raw: np.ndarray
+        self, film: Film, explanation: str, outputs: dict[str, np.ndarray]
     ) -> Prediction | FilmError:
-        logit, point = float(logits[0]), self.operating_point
-        if not math.isfinite(logit):
+        logits, raw = outputs["logits"].astype(float), outputs[explanation]
+        if not np.isfinite(logits).all():
             return UnreadableFilm(f"{self.name} gave no finite score", film.name)
-        probability = math.exp(-np.logaddexp(0, -logit))
-        return Prediction(
-            probability=probability,
-            label=point.label(probability),
-            threshold=point.threshold,
-            explanation=explanation,
-            logit=logit,
-            heat=to_heat(explanation, raw, probability, point.threshold),
-            region=self._preprocessing.region(film),
-            film=film,
+        totals = (
+            np.logaddexp.reduce(logits) if are_exclusive(self.config) else np.logaddexp(0, logits)
         )
+        probabilities = np.exp(logits - totals).tolist()
+        maps = np.broadcast_to(raw, (len(logits), *raw.shape[-2:]))  # Attention serves them all.
+        anatomy = Anatomy(
+            self._preprocessing.region(film), outputs.get("lungs"), not film.sides_unsure
+        )
+        findings = {}
+        for place, (name, point) in enumerate(self.operating_points.items()):
+            probability, logit = probabilities[place], float(logits[place])
+            heat = to_heat(explanation, maps[place], probability, point.threshold)
+            findings[name] = Finding(
+                name, probability, point.threshold, point.measured, logit, heat, anatomy
+            )
+        embedding = outputs.get("embedding")
+        later = partial(_embed, self.folder, self.engine.fingerprint, self._preprocessing, film)
+        return Prediction(findings, explanation, film, later if embedding is None else embedding)
+
+
+def _embed(folder: Path, weights: str, preprocessing: Preprocessing, film: Film) -> np.ndarray:
+    """A graph that format 1 exported gives no embedding, so PyTorch does when it is asked for."""
+    return _torch_engine(folder, weights)(preprocessing(film)[None])["embedding"][0]
+
+
+@lru_cache(1)
+def _torch_engine(folder: Path, weights: str) -> "TorchEngine":
+    from .torch_engine import TorchEngine
+
+    return TorchEngine(folder, "cpu")
 
 
 def _itself(film: Any) -> Any:

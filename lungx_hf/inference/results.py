@@ -1,47 +1,146 @@
 """What the predictor returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
+from ..errors import LungXError
 from ..explain.explanations import describe
-from ..explain.overlays import draw_film, draw_heat, find_peak
+from ..explain.overlays import draw_film, draw_heat
+from ..explain.regions import Place, find_peak, find_places, over_the_picture
 from ..films.film import Film, Region
+from ..findings import OUTSIDE_THE_LUNGS, label_of
 
 DISCLAIMER = "For research and teaching, not for diagnosis."
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
-    """`heat` is the explanation's map, between 0 and 1, over `region` of the upright film."""
+class Anatomy:
+    """Where a film's maps lie, and the lungs' probability in each cell there."""
 
+    region: Region
+    lungs: np.ndarray | None
+    sides_known: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One finding on one film. Unless it was `measured`, the threshold is 0.5 and means little."""
+
+    name: str
     probability: float
-    label: str
     threshold: float
-    explanation: str
+    measured: bool
     logit: float = field(repr=False)
     heat: np.ndarray = field(repr=False)
-    region: Region = field(repr=False)
+    anatomy: Anatomy = field(repr=False)
+
+    @property
+    def present(self) -> bool:
+        return self.probability >= self.threshold
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name, self.present)
+
+    @property
+    def peak(self) -> tuple[float, float] | None:
+        """The map's strongest point as (x, y), fractions of the upright film."""
+        return find_peak(self.heat, self.anatomy.region)
+
+    @cached_property
+    def regions(self) -> list[Place]:
+        """Where it is, the strongest place first. A finding that is not present has none."""
+        if not self.present:
+            return []
+        lungs = None if self.name in OUTSIDE_THE_LUNGS else self.anatomy.lungs
+        return find_places(self.heat, self.anatomy.region, lungs, self.anatomy.sides_known)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A film's findings. `probability`, `label`, `peak` and `heat` are those of the first."""
+
+    findings: dict[str, Finding]
+    explanation: str
     film: Film = field(repr=False)
+    _embedding: np.ndarray | Callable[[], np.ndarray] = field(repr=False)
+
+    def finding(self, name: str | None = None) -> Finding:
+        """By its name in any case, or else the main one."""
+        return self.findings[choose_finding(name, list(self.findings))]
+
+    @property
+    def probability(self) -> float:
+        return self.finding().probability
+
+    @property
+    def label(self) -> str:
+        return self.finding().label
+
+    @property
+    def threshold(self) -> float:
+        return self.finding().threshold
+
+    @property
+    def peak(self) -> tuple[float, float] | None:
+        """The overlay's strongest point as (x, y), fractions of the upright film."""
+        return self.finding().peak
+
+    @property
+    def heat(self) -> np.ndarray:
+        """The explanation's map, between 0 and 1, over `region`."""
+        return self.finding().heat
+
+    @property
+    def logit(self) -> float:
+        return self.finding().logit
+
+    @property
+    def region(self) -> Region:
+        """The part of the upright picture that the model saw."""
+        return self.finding().anatomy.region
 
     @property
     def correction(self) -> str | None:
-        """What the film check did to put the film right."""
+        """What was done to put the film right."""
         return self.film.correction
 
     @property
     def caption(self) -> str:
         return describe(self.explanation).caption
 
-    @property
-    def peak(self) -> tuple[float, float] | None:
-        """The overlay's strongest point as (x, y), fractions of the upright film."""
-        return find_peak(self.heat, self.region)
+    @cached_property
+    def lungs(self) -> np.ndarray | None:
+        """A boolean mask over the whole upright picture, if the model outlines the lungs."""
+        cells = self.finding().anatomy.lungs
+        return (
+            None if cells is None else over_the_picture(cells, self.region, self.film.pixels.shape)
+        )
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """The vector from which the model's last layers read the findings."""
+        return self._embedding() if callable(self._embedding) else self._embedding
 
     def picture(self, size: int = 640) -> Image.Image:
         """The upright film, `size` pixels on its long side."""
         return draw_film(self.film, size)
 
-    def overlay(self, size: int = 640) -> Image.Image:
-        return draw_heat(self.picture(size), self.heat, self.region)
+    def overlay(self, size: int = 640, finding: str | None = None) -> Image.Image:
+        """The film under the map of the main finding, or of the one that is named."""
+        return draw_heat(self.picture(size), self.finding(finding).heat, self.region)
+
+
+def choose_finding(wanted: str | None, names: list[str]) -> str:
+    for name in names:
+        if (
+            wanted is None
+            or name.casefold() == wanted.casefold().replace(" ", "_")
+            or name == wanted
+        ):
+            return name
+    raise LungXError(f"the model has no finding {wanted!r}: expected one of {', '.join(names)}")

@@ -9,7 +9,7 @@ import torch
 
 from ..errors import LungXError
 from ..models.loading import load_classifier
-from ..models.modeling_classifier import PneumoniaClassifier
+from ..models.modeling_classifier import FilmClassifier
 
 _GPU_BATCH = 16
 
@@ -36,7 +36,7 @@ class TorchEngine:
             return {name: values.cpu().numpy() for name, values in outputs.items()}
 
     def grad_cam(self, pixels: np.ndarray) -> np.ndarray:
-        """Grad-CAM (Selvaraju et al., 2017) of the pneumonia logit, for a batch."""
+        """Grad-CAM (Selvaraju et al., 2017) of each finding's logit: batch x findings x h x w."""
         from pytorch_grad_cam import GradCAM
 
         def start_gradients(layer: Any, inputs: Any) -> torch.Tensor:
@@ -52,7 +52,15 @@ class TorchEngine:
         ):
             cam = GradCAM(_Logits(self.model), [layer], self.model.cam_grid)
             try:  # Its own `with` block would swallow an IndexError.
-                return cam(self._tensor(pixels), [torch.sum] * len(pixels))
+                tensor, maps = self._tensor(pixels), []
+                # One forward pass serves every finding, and each backward pass is short.
+                for total in cam.activations_and_grads(tensor).sum(0):
+                    cam.activations_and_grads.gradients = []
+                    total.backward(retain_graph=True)
+                    maps.append(
+                        cam.aggregate_multi_layers(cam.compute_cam_per_layer(tensor, [], False))
+                    )
+                return np.stack(maps, axis=1)
             finally:
                 cam.activations_and_grads.release()
 
@@ -61,7 +69,7 @@ class TorchEngine:
 
 
 class _Logits(torch.nn.Module):
-    def __init__(self, model: PneumoniaClassifier) -> None:
+    def __init__(self, model: FilmClassifier) -> None:
         super().__init__()
         self.model = model
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-from ..checkpoints.operating_point import POSITIVE
 from ..checkpoints.stored_format import FORMAT, check_format
 from ..checkpoints.travelling_code import CopiesItsOwnCode
 from ..films.film_check import CLASS_NAMES
+from ..findings import DEFAULT_FINDING, MULTI_LABEL
 
 
 class FilmConfig(CopiesItsOwnCode, PreTrainedConfig):
@@ -24,18 +24,50 @@ class FilmConfig(CopiesItsOwnCode, PreTrainedConfig):
 
 
 class ClassifierConfig(FilmConfig):
-    """Only a training that teaches it sets `evidence_head`, so an untaught map never shows."""
+    """`id2label` names the findings, each with a sigmoid. A new `num_labels` makes them classes.
 
+    `derived_findings` and `implications` are the rules by which training read its labels.
+    """
+
+    id2label: Any = None
+    problem_type: str | None = None
     dropout: float = 0.2
     evidence_head: bool = False
+    evidence_taught: bool = True  # False after the head was replaced, so that it never shows.
+    lung_head: bool = False
     operating_point: dict[str, Any] | None = None
     explanations: list[str] | None = None
+    derived_findings: dict[str, list[str]] | None = None
+    implications: list[dict[str, Any]] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.id2label, self.label2id = {0: POSITIVE}, {POSITIVE: 0}
-        # Stored, so that a program without `transformers` can read it.
-        self.explanations = ["evidence"] * self.evidence_head + ["grad-cam", *self.attention_maps()]
+        if self.id2label is None and kwargs.get("num_labels", 1) == 1:
+            self.id2label = {0: DEFAULT_FINDING}
+        if "num_labels" not in kwargs and not self.architectures:  # New, and not read from a file.
+            self.problem_type = self.problem_type or MULTI_LABEL
         super().__post_init__(**kwargs)
+        self.settle()
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        stored = len(config_dict.get("id2label") or [DEFAULT_FINDING])
+        if kwargs.get("num_labels", stored) != stored:
+            config_dict = config_dict | {"id2label": None, "label2id": None, "problem_type": None}
+        elif stored == 1:
+            config_dict = config_dict | {"problem_type": MULTI_LABEL}
+        loaded = super().from_dict(config_dict, **kwargs)
+        (loaded[0] if isinstance(loaded, tuple) else loaded).settle()
+        return loaded
+
+    def settle(self) -> None:
+        """Work out the fields that follow from the others."""
+        self.id2label = {int(key): name for key, name in self.id2label.items()}
+        self.label2id = {name: key for key, name in self.id2label.items()}
+        if self.num_labels == 1:  # Never regression.
+            self.problem_type = MULTI_LABEL
+        # Stored, so that a program without `transformers` can read it.
+        evidence = ["evidence"] * (self.evidence_head and self.evidence_taught)
+        self.explanations = [*evidence, "grad-cam", *self.attention_maps()]
 
     def attention_maps(self) -> list[str]:
         return []
@@ -91,10 +123,6 @@ class BaselineConfig(ClassifierConfig):
     model_type = "lungx_baseline"
 
     backbone: str = "efficientnet_b0.ra_in1k"
-
-    def __post_init__(self, **kwargs: Any) -> None:
-        self.evidence_head = False
-        super().__post_init__(**kwargs)
 
 
 class FilmCheckConfig(FilmConfig):

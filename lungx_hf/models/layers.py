@@ -5,6 +5,8 @@ from timm.layers import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
 
+_LUNG_SIDE = 56
+
 
 class ChannelAttention(nn.Module):
     """Weighs channels by their average and maximum. `shared` adjacent parts share one gate."""
@@ -78,3 +80,14 @@ class TransformerBlock(nn.Module):
         attended, weights = self.attn(self.norm1(tokens))
         tokens = tokens + attended
         return tokens + self.mlp(self.norm2(tokens)), weights
+
+
+class LungHead(nn.Conv2d):
+    """Each cell of a coarse map gives a square of logits, which together outline the lungs."""
+
+    def __init__(self, channels: int, cells: int) -> None:
+        self.factor = -(-_LUNG_SIDE // cells)
+        super().__init__(channels, self.factor**2, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.pixel_shuffle(super().forward(features), self.factor)[:, 0]

@@ -11,7 +11,7 @@ from transformers.utils import logging
 from ..checkpoints.architectures import ARCHITECTURES
 from ..checkpoints.records import classifier_config
 from ..errors import LungXError
-from .modeling_classifier import PneumoniaClassifier
+from .modeling_classifier import FilmClassifier
 
 
 def model_class(model_type: str) -> Any:
@@ -19,7 +19,7 @@ def model_class(model_type: str) -> Any:
     return getattr(import_module(f".{found.module}", __package__), found.class_name)
 
 
-def load_classifier(folder: Path) -> PneumoniaClassifier:
+def load_classifier(folder: Path) -> FilmClassifier:
     logging.disable_progress_bar()
     network = model_class(classifier_config(folder)["model_type"])
     try:

@@ -50,8 +50,15 @@ class FilmNetwork(PreTrainedModel):
                 f"the checkpoint lacks {len(missing)} of the weights of {cls.__name__}, "
                 f"such as {missing[0]}; untrained weights are never used"
             )
+        if mismatched := {name for name, *_ in report["mismatched_keys"]}:
+            model.renew(mismatched)
         model.location_options = {key: kwargs[key] for key in _LOCATION_OPTIONS if key in kwargs}
         return (model, report) if output_loading_info else model
+
+    def renew(self, names: set[str]) -> None:
+        """Give these weights a new network's values. Loading leaves a replaced head empty."""
+        fresh = type(self)(self.config).state_dict()
+        self.load_state_dict({name: fresh[name] for name in names}, strict=False)
 
     def named_outputs(self, pixel_values: torch.Tensor) -> dict[str, torch.Tensor]:
         """All that an engine returns, from one forward pass."""

@@ -1,4 +1,4 @@
-"""The interface of every pneumonia classifier: one calibrated logit, and its maps."""
+"""The interface of every classifier: a calibrated logit and a map for each finding."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
 from transformers.utils import ModelOutput, cached_file
 
-from ..checkpoints.operating_point import OperatingPoint
+from ..checkpoints.operating_point import OperatingPoint, read_points, store_points
 from ..checkpoints.stored_format import PROCESSOR_FILE, preprocessing_of, with_preprocessing
 from ..checkpoints.travelling_code import CopiesItsOwnCode, copy_code, reference
+from ..errors import LungXError
 from ..films.film_check import FOLDER
+from ..findings import MULTI_LABEL, findings_of
 from .image_processing_lungx import LungXImageProcessor
 from .modeling_base import FilmNetwork
 from .modeling_film_check import FILES, find_film_check
@@ -30,37 +32,57 @@ _PUSH_OPTIONS = ("private", "token", "commit_message", "create_pr")
 
 
 @dataclass
-class PneumoniaOutput(ModelOutput):
-    """`logits.sigmoid()` is the probability; `evidence_logits.sigmoid()` is the evidence map."""
+class ClassifierOutput(ModelOutput):
+    """The sigmoids of these are each finding's probability, its map, and the lungs' outline.
+
+    `evidence_logits` is batch x height x width, with an axis of findings if there are several.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     evidence_logits: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
+    lung_logits: Tensor | None = None
 
 
 @dataclass
 class Encoding:
-    """What an architecture computes. `gates` are spatial attention maps, batch x 1 x h x w."""
+    """What an architecture computes. Its evidence and its spatial `gates` have four axes."""
 
     logits: Tensor
+    embedding: Tensor
     hidden_states: list[Tensor]
     evidence_logits: Tensor | None = None
+    lung_logits: Tensor | None = None
     attentions: list[Tensor] = field(default_factory=list)
     gates: list[Tensor] = field(default_factory=list)
 
 
-class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
+class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
     calibration: Tensor
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
-        # The scale and shift of the logit. As a buffer it is part of the fingerprint.
-        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
-        config.keys_to_ignore_at_inference = ["evidence_logits", "hidden_states", "attentions"]
+        # The logits' scales, then their shifts. As a buffer it is part of the fingerprint.
+        neutral = torch.tensor([[1.0], [0.0]]).repeat(1, config.num_labels)
+        self.register_buffer("calibration", neutral.squeeze(1))
+        config.keys_to_ignore_at_inference = [f.name for f in fields(ClassifierOutput)[2:]]
+
+    @property
+    def findings(self) -> list[str]:
+        return findings_of(vars(self.config))
+
+    @property
+    def scales_and_shifts(self) -> Tensor:
+        """A view of the calibration with a row for each finding."""
+        return self.calibration.view(2, -1).T
 
     def encode(self, pixel_values: Tensor) -> Encoding:
+        raise NotImplementedError
+
+    def finding_layers(self) -> list[nn.Module]:
+        """The layers whose weights have a row for each finding."""
         raise NotImplementedError
 
     def cam_layer(self) -> nn.Module:
@@ -82,21 +104,41 @@ class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
         output_attentions: bool | None = None,
         return_dict: bool | None = None,
     ) -> Any:
-        """`labels` are 1 for pneumonia and 0 otherwise; the loss is binary cross-entropy."""
+        """`labels` has a column for each finding, or one value for the main one: 1, 0, or else
+        negative or NaN for unknown. For exclusive classes it has each film's class.
+        """
         pixel_values = pixel_values.contiguous(memory_format=torch.channels_last)  # Quicker.
         encoding = self._encode_calibrated(pixel_values)
-        loss = None
-        if labels is not None:
-            loss = functional.binary_cross_entropy_with_logits(
-                encoding.logits.flatten().float(), labels.flatten().float()
-            )
-        output = PneumoniaOutput(loss, encoding.logits, encoding.evidence_logits)
+        loss = None if labels is None else self._loss(encoding.logits.float(), labels)
+        output = ClassifierOutput(
+            loss, encoding.logits, encoding.evidence_logits, lung_logits=encoding.lung_logits
+        )
         if _asked(output_hidden_states, self.config.output_hidden_states):
             output["hidden_states"] = tuple(encoding.hidden_states)
         attentions = encoding.attentions or encoding.gates
         if attentions and _asked(output_attentions, self.config.output_attentions):
             output["attentions"] = tuple(attentions)
         return output if _asked(return_dict, self.config.return_dict) else output.to_tuple()
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if self.config.problem_type is None:  # As every classifier of `transformers` decides it.
+            whole = labels.ndim == 1 and not labels.is_floating_point()
+            self.config.problem_type = "single_label_classification" if whole else MULTI_LABEL
+        if self.config.problem_type == "regression":
+            return functional.mse_loss(logits, labels.float())
+        if self.config.problem_type != MULTI_LABEL:
+            return functional.cross_entropy(logits, labels.flatten())
+        labels = labels.reshape(len(logits), -1).float()
+        if labels.shape[1] not in (1, logits.shape[1]):
+            raise LungXError(
+                f"labels has {labels.shape[1]} columns: expected one, or {logits.shape[1]} "
+                f"for {', '.join(self.findings)}"
+            )
+        known = labels >= 0
+        entropy = functional.binary_cross_entropy_with_logits(
+            logits[:, : labels.shape[1]], labels.where(known, 0), known.float(), reduction="sum"
+        )
+        return entropy / known.sum().clamp(min=1)
 
     def named_outputs(self, pixel_values: Tensor) -> dict[str, Tensor]:
         """The logits, and every explanation that needs no gradient, from one forward pass."""
@@ -106,13 +148,18 @@ class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
         outputs = {"logits": encoding.logits}
         if encoding.evidence_logits is not None:
             outputs["evidence"] = encoding.evidence_logits.sigmoid()
-        return outputs | dict(zip(self.config.attention_maps(), maps, strict=True))
+        outputs |= dict(zip(self.config.attention_maps(), maps, strict=True))
+        if encoding.lung_logits is not None:
+            outputs["lungs"] = encoding.lung_logits.sigmoid()
+        return outputs | {"embedding": encoding.embedding}
 
     def _encode_calibrated(self, pixel_values: Tensor) -> Encoding:
         lone = self.training and pixel_values.shape[0] == 1
         with _running_statistics(self) if lone else nullcontext():
             encoding = self.encode(pixel_values.to(self.calibration.dtype))
         encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
+        if encoding.evidence_logits is not None and self.config.num_labels == 1:
+            encoding.evidence_logits = encoding.evidence_logits[:, 0]
         return encoding
 
     @classmethod
@@ -126,13 +173,29 @@ class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
             model.config.operating_point = with_preprocessing(point, processor)
         return loaded
 
-    def operating_point(self, weights: dict[str, Tensor] | None = None) -> OperatingPoint:
-        """The stored threshold and figures, unless weights or preprocessing have changed."""
-        config, fingerprint = vars(self.config), self.fingerprint(weights)
-        point = OperatingPoint.of(config, fingerprint)
-        if not point.measured and self.dtype == torch.bfloat16 and (stored := self._unrounded()):
-            point = OperatingPoint.of(config, stored)
-        return replace(point, weights=fingerprint) if point.measured else point
+    def renew(self, names: set[str]) -> None:
+        super().renew(names)
+        if any(name.startswith("evidence.") for name in names):
+            self.config.evidence_taught = False
+            self.config.settle()
+
+    def operating_points(
+        self, weights: dict[str, Tensor] | None = None
+    ) -> dict[str, OperatingPoint]:
+        """Each finding's stored threshold, unless the weights or preprocessing have changed."""
+        points = read_points(vars(self.config), self.fingerprint(weights))
+        lost = not any(point.measured for point in points.values())
+        if lost and self.dtype == torch.bfloat16 and (stored := self._unrounded()):
+            return read_points(vars(self.config), stored)
+        return points
+
+    def set_operating_points(
+        self, points: dict[str, OperatingPoint], weights: dict[str, Tensor] | None = None
+    ) -> None:
+        """Tie these to the weights as they are now."""
+        self.config.operating_point = store_points(
+            points, vars(self.config), self.fingerprint(weights)
+        )
 
     def _unrounded(self) -> str | None:
         """The fingerprint of the weights that this model came from, if it has only rounded them."""
@@ -160,9 +223,8 @@ class PneumoniaClassifier(CopiesItsOwnCode, FilmNetwork):
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Write a whole checkpoint: weights, processor, pipeline, film check and their code."""
-        push = kwargs.pop("push_to_hub", False)
-        point = self.operating_point(kwargs.get("state_dict"))
-        self.config.operating_point = asdict(point) if point.measured else None
+        push, weights = kwargs.pop("push_to_hub", False), kwargs.get("state_dict")
+        self.set_operating_points(self.operating_points(weights), weights)
         self.config.auto_map = {
             "AutoConfig": reference(type(self.config)),
             "AutoModelForImageClassification": reference(type(self)),

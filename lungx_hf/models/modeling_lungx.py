@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from ..errors import LungXError
 from .configuration_lungx import LungXConfig
-from .layers import CBAM, TransformerBlock
-from .modeling_classifier import EVIDENCE_BIAS, Encoding, PneumoniaClassifier
+from .layers import CBAM, LungHead, TransformerBlock
+from .modeling_classifier import EVIDENCE_BIAS, Encoding, FilmClassifier
 
 
 class Encoder(nn.Module):
@@ -36,7 +36,7 @@ class Encoder(nn.Module):
         return states, attentions
 
 
-class LungXForImageClassification(PneumoniaClassifier):
+class LungXForImageClassification(FilmClassifier):
     config_class = LungXConfig
 
     def __init__(self, config: LungXConfig) -> None:
@@ -62,11 +62,12 @@ class LungXForImageClassification(PneumoniaClassifier):
             nn.BatchNorm1d(config.head_width),
             nn.GELU(),
             nn.Dropout(config.dropout),
-            nn.Linear(config.head_width, 1),
+            nn.Linear(config.head_width, config.num_labels),
         )
-        self.evidence = nn.Linear(width, 1) if config.evidence_head else None
+        self.evidence = nn.Linear(width, config.num_labels) if config.evidence_head else None
         if self.evidence is not None:
             nn.init.constant_(self.evidence.bias, EVIDENCE_BIAS)
+        self.lungs = LungHead(width, config.grid_size) if config.lung_head else None
         self.post_init()
 
     def _create_backbone(self, pretrained: bool) -> Any:
@@ -91,6 +92,9 @@ class LungXForImageClassification(PneumoniaClassifier):
         weights["pos_embed"] = resample_abs_pos_embed(deit.pos_embed, [config.grid_size] * 2)
         self.encoder.load_state_dict({name: weights[name] for name in self.encoder.state_dict()})
         self.norm.load_state_dict(deit.norm.state_dict())
+
+    def finding_layers(self) -> list[nn.Module]:
+        return [self.head[-1], *filter(None, [self.evidence])]
 
     def cam_layer(self) -> nn.Module:
         """Before the last attention, as after it the patch tokens have no gradient.
@@ -123,10 +127,16 @@ class LungXForImageClassification(PneumoniaClassifier):
             states, attentions = self.encoder(patches)
             tokens = self.norm(states[-1])
             summary, patches = tokens[:, 0], tokens[:, 1:]
-        encoding = Encoding(self.head(summary), states, attentions=attentions, gates=gates)
+        encoding = Encoding(self.head(summary), summary, states, attentions=attentions, gates=gates)
         if self.evidence is not None:
-            encoding.evidence_logits = self.evidence(patches)[..., 0].unflatten(1, (grid, grid))
+            encoding.evidence_logits = _as_grid(self.evidence(patches), grid)
+        if self.lungs is not None:
+            encoding.lung_logits = self.lungs(_as_grid(patches, grid))
         return encoding
+
+
+def _as_grid(tokens: Tensor, side: int) -> Tensor:
+    return tokens.transpose(1, 2).unflatten(2, (side, side))
 
 
 def _resize(features: Tensor, side: int) -> Tensor:

@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .configuration_lungx import QCSAConfig
-from .layers import ChannelAttention, SpatialAttention
-from .modeling_classifier import EVIDENCE_BIAS, Encoding, PneumoniaClassifier
+from .layers import ChannelAttention, LungHead, SpatialAttention
+from .modeling_classifier import EVIDENCE_BIAS, Encoding, FilmClassifier
 from .quaternion import QuaternionConv2d, QuaternionRotation2d, to_quaternion
 
 
@@ -37,7 +38,7 @@ class QuaternionBlock(nn.Module):
         return (residual + self.shortcut(features)).relu_(), gate
 
 
-class QCSAForImageClassification(PneumoniaClassifier):
+class QCSAForImageClassification(FilmClassifier):
     config_class = QCSAConfig
 
     def __init__(self, config: QCSAConfig) -> None:
@@ -46,14 +47,21 @@ class QCSAForImageClassification(PneumoniaClassifier):
         self.stem = _normed_conv(config, 4, config.stem_width, 3, 2)
         self.blocks = nn.ModuleList(QuaternionBlock(config, *pair) for pair in pairwise(widths))
         self.last_features = nn.Identity()
-        self.head = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(widths[-1], 1))
+        self.head = nn.Sequential(
+            nn.Dropout(config.dropout), nn.Linear(widths[-1], config.num_labels)
+        )
         # The evidence map reads the last two blocks, at the finer one's resolution.
         self.evidence = nn.ModuleList(
-            nn.Conv2d(width, 1, 1) for width in widths[-2:] if config.evidence_head
+            nn.Conv2d(width, config.num_labels, 1) for width in widths[-2:] if config.evidence_head
         )
         for reader in self.evidence:
             nn.init.constant_(reader.get_parameter("bias"), EVIDENCE_BIAS / 2)
+        cells = -(-config.image_size // 2 ** (len(widths) - 1))
+        self.lungs = LungHead(sum(widths[-2:]), cells) if config.lung_head else None
         self.post_init()
+
+    def finding_layers(self) -> list[nn.Module]:
+        return [self.head[-1], *self.evidence]
 
     def cam_layer(self) -> nn.Module:
         return self.last_features
@@ -64,10 +72,19 @@ class QCSAForImageClassification(PneumoniaClassifier):
             features, gate = block(states[-1])
             states.append(features)
             gates += [] if gate is None else [gate]
-        logits = self.head(self.last_features(states[-1]).mean((2, 3)))
-        encoding = Encoding(logits, states, gates=gates)
+        pooled = self.last_features(states[-1]).mean((2, 3))
+        encoding, (fine, coarse) = (
+            Encoding(self.head(pooled), pooled, states, gates=gates),
+            states[-2:],
+        )
         if self.evidence:
-            fine, coarse = self.evidence[0](states[-2]), self.evidence[1](states[-1])
-            coarse = functional.interpolate(coarse, size=fine.shape[-2:], mode="bilinear")
-            encoding.evidence_logits = (fine + coarse)[:, 0]
+            encoding.evidence_logits = self.evidence[0](fine) + _like(
+                fine, self.evidence[1](coarse)
+            )
+        if self.lungs is not None:
+            encoding.lung_logits = self.lungs(torch.cat([fine, _like(fine, coarse)], dim=1))
         return encoding
+
+
+def _like(fine: Tensor, coarse: Tensor) -> Tensor:
+    return functional.interpolate(coarse, size=fine.shape[-2:], mode="bilinear")

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from transformers import Pipeline
 
-from ..checkpoints.operating_point import NEGATIVE, POSITIVE
 from ..checkpoints.travelling_code import reference
 from ..errors import FilmError
 from ..films.film import Film
 from ..films.film_check import FilmCheck, admit
 from ..films.preprocessing import Preprocessing
+from ..findings import are_exclusive, label_of
 from .modeling_film_check import FilmCheckModel, find_film_check
 
 Answer = list[dict[str, Any]]
@@ -22,11 +22,13 @@ _KEEP_GOING = "keep_going=True keeps the other films' answers"
 
 
 class LungXPipeline(Pipeline):
-    """Returns both labels, the one that the stored threshold chooses first.
+    """Returns both labels of the main finding, the one that its threshold chooses first.
+
+    An entry for each other finding follows, flagged ones first. Exclusive classes come by score.
 
     A refused or unreadable film raises a `ValueError` that names it and its place in a list. With
     `keep_going=True` that error stands in its place instead. `film_check=False` skips the check,
-    and `return_evidence=True` adds the evidence map to the PNEUMONIA entry.
+    and `return_evidence=True` adds each finding's evidence map to its entry.
     """
 
     _load_processor = False
@@ -38,7 +40,7 @@ class LungXPipeline(Pipeline):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.preprocessing = Preprocessing.from_config(self.model.config.to_dict())
-        self.operating_point = self.model.operating_point()
+        self.operating_points = self.model.operating_points()
 
     @classmethod
     def registration(cls) -> dict[str, Any]:
@@ -95,17 +97,30 @@ class LungXPipeline(Pipeline):
     def postprocess(
         self, outputs: dict[str, Any], top_k: int | None = None, return_evidence: bool = False
     ) -> Iterator[Answer]:
-        if return_evidence and "evidence_logits" not in outputs:
+        if return_evidence and "evidence" not in self.model.config.explanations:
             raise ValueError("this checkpoint has no trained evidence map")
+        logits, exclusive = outputs["logits"].float(), are_exclusive(vars(self.model.config))
+        scores = (logits.softmax(1) if exclusive else logits.sigmoid()).tolist()
         for index, film in enumerate(outputs["films"]):
-            probability = outputs["logits"][index].float().sigmoid().item()
-            positive = {"label": POSITIVE, "score": probability}
+            pairs = zip(self.operating_points, scores[index], strict=True)
+            entries: Answer = [{"label": name, "score": score} for name, score in pairs]
             if return_evidence:
-                positive["evidence"] = outputs["evidence_logits"][index].float().sigmoid().numpy()
-                positive["region"] = tuple(self.preprocessing.region(film))
-            ranked = [positive, {"label": NEGATIVE, "score": 1 - probability}]
-            if self.operating_point.label(probability) == NEGATIVE:
-                ranked.reverse()
+                maps = outputs["evidence_logits"][index].float().sigmoid().numpy()
+                for entry, cells in zip(entries, maps.reshape(-1, *maps.shape[-2:]), strict=True):
+                    entry |= {"evidence": cells, "region": tuple(self.preprocessing.region(film))}
+            ranked = (
+                sorted(entries, key=lambda e: -e["score"]) if exclusive else self._rank(entries)
+            )
             if film.correction:
                 ranked[0]["correction"] = film.correction
             yield ranked[:top_k]
+
+    def _rank(self, entries: Answer) -> Answer:
+        def present(entry: dict[str, Any]) -> bool:
+            return bool(entry["score"] >= self.operating_points[entry["label"]].threshold)
+
+        main, *others = entries
+        pair = [main, {"label": label_of(main["label"], False), "score": 1 - main["score"]}]
+        others = [entry | {"present": present(entry)} for entry in others]
+        others.sort(key=lambda entry: (not entry["present"], -entry["score"]))
+        return (pair if present(main) else pair[::-1]) + others

@@ -10,10 +10,12 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
+from PIL import Image
+
 from ..errors import FilmError, NotAPicture
 from ..films.folders import is_hidden, walk
 from ..inference.predictor import Predictor
-from ..inference.results import Prediction
+from ..inference.results import Prediction, choose_finding
 from .rows import as_record
 
 OVERLAY_SUFFIX = ".overlay.png"
@@ -44,15 +46,21 @@ def score_inputs(
     inputs: Iterable[Input],
     explanation: str | None = None,
     overlays: Path | None = None,
+    finding: str | None = None,
+    embeddings: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """One record for each input, in order."""
+    """One record for each input, in order. The overlays show `finding`, or else the main one."""
+    finding = choose_finding(finding, predictor.findings)
 
     def finish(item: Input, outcome: Prediction | FilmError) -> dict[str, Any]:
         if isinstance(outcome, FilmError):
             outcome.name = item.name
         elif overlays:
-            _save_overlay(outcome, overlays, item)
-        return as_record(item.name, outcome, found=item.folder is not None)
+            _save_overlay(outcome.overlay(finding=finding), overlays, item)
+        record = as_record(item.name, outcome, predictor.name, found=item.folder is not None)
+        if embeddings and isinstance(outcome, Prediction):
+            record["embedding"] = outcome.embedding
+        return record
 
     return predictor.stream(inputs, _source, finish, explanation)
 
@@ -71,7 +79,7 @@ def _source(item: Input) -> str:
     return item.path
 
 
-def _save_overlay(prediction: Prediction, folder: Path, item: Input) -> None:
+def _save_overlay(overlay: Image.Image, folder: Path, item: Input) -> None:
     """Under the input's own subfolders, and never over another file."""
     path = Path(item.path)
     inside = path.relative_to(item.folder) if item.folder else Path(path.name)
@@ -79,7 +87,7 @@ def _save_overlay(prediction: Prediction, folder: Path, item: Input) -> None:
     name = os.fsencode(inside.name)[-_LONGEST_NAME:].decode(errors="ignore")
     partial = (folder / inside).with_name(f".{uuid4().hex}.partial")
     try:
-        prediction.overlay().save(partial, "PNG", compress_level=1)
+        overlay.save(partial, "PNG", compress_level=1)
         for number in count(1):
             stem = name + (f"-{number}" if number > 1 else "")
             if _take_name(partial, partial.with_name(stem + OVERLAY_SUFFIX)):

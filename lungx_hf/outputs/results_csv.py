@@ -1,8 +1,9 @@
 """Results as a CSV, which never costs the user an earlier one."""
 
+import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,20 +13,26 @@ from ..storage import lock_file, only_writer
 from .rows import FIELDS
 from .safe_csv import SafeCsv, open_csv
 
-CSV_FIELDS = [
-    name for field in FIELDS for name in (["peak_x", "peak_y"] if field == "peak" else [field])
-]
-_START = ",".join(CSV_FIELDS[:3]).encode()
+_SPLIT_FIELDS = {"peak": ["peak_x", "peak_y"], "findings": []}
+_FILM_COLUMNS = [name for field in FIELDS for name in _SPLIT_FIELDS.get(field, [field])]
+_FINDING_COLUMNS = ("probability", "threshold", "present", "regions")
+_START = ",".join(_FILM_COLUMNS[:3]).encode()
 
 
 class RecordCsv(SafeCsv):
-    def __init__(self, file: TextIO) -> None:
-        super().__init__(file, CSV_FIELDS)
+    def __init__(self, file: TextIO, findings: Sequence[str]) -> None:
+        own = [f"{name}_{column}" for name in findings for column in _FINDING_COLUMNS]
+        super().__init__(file, _FILM_COLUMNS + own)
         self.has_a_score = False
 
     def write(self, row: Mapping[str, Any]) -> None:
         x, y = row["peak"] or (None, None)
-        super().write({**row, "peak_x": x, "peak_y": y})
+        cells = {
+            f"{name}_{column}": json.dumps(value) if column == "regions" else value
+            for name, finding in (row["findings"] or {}).items()
+            for column, value in finding.items()
+        }
+        super().write({**row, "peak_x": x, "peak_y": y} | cells)
         self.has_a_score |= row["status"] == "ok"
 
 
@@ -44,17 +51,17 @@ class ResultsFile:
         self._holds_results()
 
     @contextmanager
-    def writing(self) -> Iterator[RecordCsv]:
+    def writing(self, findings: Sequence[str]) -> Iterator[RecordCsv]:
         if self._is_stream:
             with open_csv(self.path) as file:
-                yield RecordCsv(file)
+                yield RecordCsv(file, findings)
             return
         with only_writer(self.path):
             earlier = self._holds_results()
             with open_csv(self.partial if earlier else self.path) as file:
                 if earlier:
                     shutil.copymode(self.path, self.partial)
-                yield (table := RecordCsv(file))
+                yield (table := RecordCsv(file, findings))
             self.kept_earlier = earlier and not table.has_a_score
             if self.kept_earlier:
                 self.partial.unlink()

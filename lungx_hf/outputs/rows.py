@@ -1,27 +1,58 @@
 """A film's outcome as one row of output."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from ..errors import FilmError, NotAPicture, RefusedFilm
-from ..inference.results import Prediction
+from ..inference.results import Finding, Prediction
 
-FIELDS = ("file", "status", "probability", "label", "threshold", "peak", "correction", "message")
+FIELDS = (
+    "file",
+    "status",
+    "probability",
+    "label",
+    "threshold",
+    "peak",
+    "correction",
+    "message",
+    "model",
+    "findings",
+)
 
 
-def as_record(file: str, outcome: Prediction | FilmError, found: bool = False) -> dict[str, Any]:
+def as_record(
+    file: str, outcome: Prediction | FilmError, model: str, found: bool = False
+) -> dict[str, Any]:
     """One row of output. A file `found` in a folder, not asked for by name, may be skipped."""
-    record: dict[str, Any] = dict.fromkeys(FIELDS) | {"file": file}
-    if isinstance(outcome, Prediction):
-        peak = outcome.peak
-        return record | {
-            "status": "ok",
-            "probability": outcome.probability,
-            "label": outcome.label,
-            "threshold": outcome.threshold,
-            "peak": peak and [round(coordinate, 4) for coordinate in peak],
-            "correction": outcome.correction,
-        }
-    status = "refused" if isinstance(outcome, RefusedFilm) else "error"
-    if found and isinstance(outcome, NotAPicture):
-        status = "skipped"
-    return record | {"status": status, "message": str(outcome)}
+    record: dict[str, Any] = dict.fromkeys(FIELDS) | {"file": file, "model": model}
+    if isinstance(outcome, FilmError):
+        return record | {"status": status_of(outcome, found), "message": str(outcome)}
+    return record | {
+        "status": "ok",
+        "probability": outcome.probability,
+        "label": outcome.label,
+        "threshold": outcome.threshold,
+        "peak": _rounded(outcome.peak),
+        "correction": outcome.correction,
+        "findings": {name: _describe(finding) for name, finding in outcome.findings.items()},
+    }
+
+
+def status_of(error: FilmError, found: bool = False) -> str:
+    if found and isinstance(error, NotAPicture):
+        return "skipped"
+    return "refused" if isinstance(error, RefusedFilm) else "error"
+
+
+def _describe(finding: Finding) -> dict[str, Any]:
+    return {
+        "probability": finding.probability,
+        "threshold": finding.threshold,
+        "present": finding.present,
+        "regions": [asdict(place) | {"box": _rounded(place.box)} for place in finding.regions],
+    }
+
+
+def _rounded(fractions: Sequence[float] | None) -> list[float] | None:
+    return None if fractions is None else [round(each, 4) for each in fractions]

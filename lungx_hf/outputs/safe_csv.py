@@ -15,7 +15,9 @@ class SafeCsv:
     def __init__(self, file: TextIO, fields: Sequence[str]) -> None:
         self._file = file
         self._writer = csv.DictWriter(file, fields, extrasaction="ignore")
-        self._writer.writeheader()
+        self._writer.writerow(
+            {name: _as_text(name) for name in fields}
+        )  # Findings are users' text.
 
     def write(self, row: Mapping[str, Any]) -> None:
         self._writer.writerow({name: _as_text(value) for name, value in row.items()})

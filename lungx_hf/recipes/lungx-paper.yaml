@@ -1,5 +1,6 @@
 # LungX as its paper (arXiv:2511.18425) gives it. "ours" marks a value that the paper lacks.
 architecture: lungx
+findings: [PNEUMONIA]
 model:
   image_size: 300
   crop_fraction: 0.9375  # ours: validation is resized to 320 and cropped at the centre

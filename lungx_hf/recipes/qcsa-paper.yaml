@@ -1,6 +1,7 @@
 # QCSA as its paper gives it, on Kermany. "ours" marks a value that the paper lacks.
 # It pools the official splits, so its weights must never be scored on the official test films.
 architecture: qcsa
+findings: [PNEUMONIA]
 model:
   image_size: 128  # ours
   standardize: false  # Scaled to 0..1. The enhancement is ours: a stretch of the contrast.

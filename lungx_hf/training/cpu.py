@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from timm.models._efficientnet_blocks import SqueezeExcite
 from timm.optim import muon
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,9 +36,7 @@ def run_muon_in_float32() -> None:
 def speed_up_backward(model: nn.Module) -> None:
     """Swap in equivalent layers whose gradients are quicker. The weights stay as they are."""
     for module in model.modules():
-        if type(module) is SqueezeExcite:
-            module.__class__ = _SqueezeExcite
-        elif (
+        if (
             type(module) is nn.Conv2d
             and 1 < module.groups == module.in_channels == module.out_channels
             and module.kernel_size in ((3, 3), (5, 5))
@@ -48,13 +45,6 @@ def speed_up_backward(model: nn.Module) -> None:
             and module.bias is None
         ):
             module.__class__ = _DepthwiseConv2d
-
-
-class _SqueezeExcite(SqueezeExcite):
-    def forward(self, features: Tensor) -> Tensor:
-        # The gradient of `mean` is laid out channels-first; that of `sum` is a free view.
-        pooled = features.sum((2, 3), keepdim=True) / (features.shape[2] * features.shape[3])
-        return features * self.gate(self.conv_expand(self.act1(self.conv_reduce(pooled))))
 
 
 class _DepthwiseConv2d(nn.Conv2d):

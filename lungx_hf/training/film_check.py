@@ -1,4 +1,4 @@
-"""Teaching the film check. Label 1 is a frontal chest film here, and 0 anything else."""
+"""Teaching the film check. Here the default finding marks the frontal chest films."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from ..data.collections import load_other_pictures
 from ..data.schema import Collection
 from ..errors import LungXError
 from ..films.film_check import OTHER, POSES
+from ..findings import DEFAULT_FINDING
 from .objectives import Batch, Metrics, Objective, model_input
 from .recipe import Recipe
 
@@ -25,8 +26,9 @@ def relabel(collections: list[Collection], recipe: Recipe) -> list[Collection]:
     if not recipe.other_pictures:
         raise LungXError("the film check needs --other-pictures DIR, with a folder for each kind")
     for collection in collections:
-        films = collection.films.remove_columns("label")
-        collection.films = films.add_column("label", [1] * len(films))
+        films = collection.films.remove_columns(["present", "absent"])
+        films = films.add_column("present", [[DEFAULT_FINDING]] * len(films))
+        collection.films = films.add_column("absent", [[]] * len(films))
     others = load_other_pictures(Path(recipe.other_pictures).absolute())
     kinds = others.table().source
     if recipe.leave_out and recipe.leave_out not in set(kinds):
@@ -47,14 +49,14 @@ class FilmPose(Objective):
         # Augmented as a negative, a film gets the white surround of a collimated exposure.
         white = dice.chance(_WHITE_SURROUND_SHARE)
         squares = torch.where(white, 1 - squares, squares)
-        films, _ = self.recipe.augmentation(squares, batch["mask"], dice, squares.shape[-1])
+        films, _ = self.recipe.augmentation(squares, batch["masks"], dice, squares.shape[-1])
         films = torch.where(white, 1 - films, films)
-        logits, labels = self._classify(model, films, poses, (batch["label"] == 1) & ~spoilt)
+        logits, labels = self._classify(model, films, poses, (batch["labels"][:, 0] == 1) & ~spoilt)
         return functional.cross_entropy(logits, labels), logits, labels
 
     def score(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         return self._classify(
-            model, batch["square"], batch["row"] % len(POSES), batch["label"] == 1
+            model, batch["square"], batch["row"] % len(POSES), batch["labels"][:, 0] == 1
         )
 
     def _classify(
@@ -68,7 +70,7 @@ class FilmPose(Objective):
         return logits.float(), torch.where(is_chest, poses, OTHER)
 
     def metrics(self, logits: np.ndarray, labels: np.ndarray) -> Metrics:
-        labels = labels.astype(int)
+        labels = labels.ravel().astype(int)
         chosen = log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
         return {
             "loss": float(-chosen.mean()),

@@ -104,7 +104,8 @@ class Loop:
     def _training_batches(self) -> DataLoader[Batch]:
         recipe, rows = self.recipe, self.films.rows(TRAIN)
         table = self.films.table.iloc[rows]
-        weights = balancing_weights(table, recipe.balance_sources)
+        # With several findings, films that have any are drawn as often as those that have none.
+        weights = balancing_weights(table.assign(label=table.stratum > 0), recipe.balance_sources)
         offsets = np.zeros(len(rows), np.float32)
         for emphasis in recipe.emphasis:
             matched = emphasis.matches(table)
@@ -198,7 +199,10 @@ class Loop:
             f"{s}/{k}": v for s in (TRAIN, VALIDATION) for k, v in progress.history[-1][s].items()
         }
         self.accelerator.log({k: v for k, v in named.items() if v is not None}, progress.step)
-        shown = [f"{k} {validation[k]:.4f}" for k in ("loss", "accuracy", "auc") if k in validation]
+        kinds = ("loss", "accuracy", "auc")
+        shown = [
+            f"{k} {v:.4f}" for k, v in validation.items() if k.startswith(kinds) and v is not None
+        ]
         best = " (best so far)" if progress.best_epoch == epoch else ""
         return f"Epoch {epoch}: validation {', '.join(shown)}{best}"
 
@@ -206,9 +210,10 @@ class Loop:
         return dict(self.progress.history[self.progress.best_epoch - 1][VALIDATION])
 
     def _merit(self, metrics: Metrics) -> tuple[float, float]:
-        """A small validation set soon has a perfect AUC; the loss then breaks the tie."""
-        auc = metrics.get("auc") if self.recipe.select_by == "auc" else None
-        return auc or 0.0, -(metrics["loss"] or 0.0)
+        """The main finding's AUC counts as much as the others' mean. The loss breaks a tie."""
+        others = [value for name, value in metrics.items() if name.startswith("auc/") and value]
+        auc = (metrics.get("auc") or 0.0) + (float(np.mean(others)) if others else 0.0)
+        return auc * (self.recipe.select_by == "auc"), -(metrics["loss"] or 0.0)
 
     def _out_of_patience(self) -> bool:
         return len(self.progress.history) - self.progress.best_epoch >= self.recipe.patience
@@ -232,5 +237,9 @@ class Loop:
 
 
 def _join(outputs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    logits, labels = (torch.cat(column).cpu().numpy() for column in zip(*outputs, strict=True))
+    """Each with a row for every film."""
+    logits, labels = (
+        torch.cat([part.reshape(len(part), -1) for part in column]).cpu().numpy()
+        for column in zip(*outputs, strict=True)
+    )
     return logits, labels

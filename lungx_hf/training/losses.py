@@ -1,4 +1,4 @@
-"""The losses. Each is a mean over films, so it adds up alike across devices and accumulation."""
+"""The losses. Each gives a value for every film, so that unknown labels can be weighed by zero."""
 
 from torch import Tensor
 from torch.nn import functional
@@ -7,18 +7,24 @@ _STRONGEST_SHARE = 0.04
 _POOLED_WEIGHT = 0.25
 
 
+def bce(logits: Tensor, targets: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+
+
 def bce_and_focal(logits: Tensor, targets: Tensor, focal_weight: float, gamma: float) -> Tensor:
     """Focal loss is from Lin et al., 2017. It has no alpha here: sampling balances the classes."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     miss = (logits.sigmoid() - targets).abs().clamp(min=1e-6)
-    return (entropy * (1 - focal_weight + focal_weight * miss**gamma)).mean()
+    return bce(logits, targets) * (1 - focal_weight + focal_weight * miss**gamma)
 
 
-def evidence_loss(logits: Tensor, masks: Tensor, mask_known: Tensor, labels: Tensor) -> Tensor:
+def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """Each cell of batch x maps x height x width against its share of the mask."""
+    shares = functional.adaptive_avg_pool2d(masks, (logits.shape[2], logits.shape[3]))
+    return bce(logits, shares).mean((2, 3))
+
+
+def evidence_loss(logits: Tensor, masks: Tensor, masks_known: Tensor, labels: Tensor) -> Tensor:
     """Each cell against its share of boxes where known, and the strongest against the label."""
-    shares = functional.adaptive_avg_pool2d(masks, (logits.shape[1], logits.shape[2]))[:, 0]
-    cells = functional.binary_cross_entropy_with_logits(logits, shares, reduction="none")
-    flat = logits.flatten(1)
-    strongest = flat.topk(max(1, round(_STRONGEST_SHARE * flat.shape[1]))).values.mean(1)
-    pooled = functional.binary_cross_entropy_with_logits(strongest, labels)
-    return (cells.mean((1, 2)) * mask_known).mean() + _POOLED_WEIGHT * pooled
+    flat = logits.flatten(2)
+    strongest = flat.topk(max(1, round(_STRONGEST_SHARE * flat.shape[2]))).values.mean(2)
+    return mask_loss(logits, masks) * masks_known + _POOLED_WEIGHT * bce(strongest, labels)

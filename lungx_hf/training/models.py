@@ -1,5 +1,6 @@
 """Building a recipe's model, with its frozen layers and its optimiser."""
 
+from collections.abc import Sequence
 from inspect import get_annotations
 from typing import Any
 
@@ -11,25 +12,31 @@ from torch import nn
 from torch.optim import lr_scheduler
 from transformers import PreTrainedConfig
 
-from ..checkpoints.architectures import ARCHITECTURES
+from ..checkpoints.architectures import ARCHITECTURES, FILM_CHECK
 from ..checkpoints.locating import checkpoint
+from ..checkpoints.records import classifier_config
 from ..errors import LungXError
+from ..models.heads import with_findings
 from ..models.loading import load_classifier, model_class
 from ..models.modeling_base import FilmNetwork
 from .recipe import Recipe, unknown_field
 
-_SET_BY_TRAINING = ("evidence_head", "explanations", "operating_point")
+_SET_BY_TRAINING = (
+    "evidence_head", "evidence_taught", "lung_head", "explanations", "operating_point",
+    "derived_findings", "implications", "id2label", "problem_type",
+)  # fmt: skip
 
 
-def build_model(recipe: Recipe) -> FilmNetwork:
+def build_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = False) -> FilmNetwork:
+    """A network that reports `findings` first, and outlines the lungs if they are to be taught."""
     torch.manual_seed(recipe.seed)
+    config = configure_model(recipe, findings, lungs)
     if recipe.start_from:
-        if recipe.model:
-            raise LungXError("a recipe with start_from takes its model from there: remove `model`")
-        start = load_classifier(checkpoint(recipe.start_from))
-        start.calibration.copy_(torch.tensor([1.0, 0.0]))
-        return start
-    config = configure_model(recipe)
+        parent = load_classifier(checkpoint(recipe.start_from))
+        kept = [name for name in parent.findings if name not in findings]
+        child = with_findings(parent, [*findings, *kept], **_changes(recipe, config, lungs))
+        child.scales_and_shifts[: len(findings)] = torch.tensor([1.0, 0.0])
+        return child
     try:
         model = model_class(config.model_type).for_training(config)
         with torch.no_grad():
@@ -39,12 +46,27 @@ def build_model(recipe: Recipe) -> FilmNetwork:
     return model
 
 
-def configure_model(recipe: Recipe) -> Any:
+def configure_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = False) -> Any:
+    """The new network's config, or the parent's."""
+    if recipe.start_from:
+        if recipe.model:
+            raise LungXError("a recipe with start_from takes its model from there: remove `model`")
+        stored = classifier_config(checkpoint(recipe.start_from))
+        return model_class(stored["model_type"]).config_class.from_dict(stored)
     config_class = model_class(ARCHITECTURES[recipe.architecture].model_type).config_class
     settings = _check_settings(config_class, recipe.model)
-    if recipe.architecture in ("lungx", "qcsa"):
+    if recipe.architecture != FILM_CHECK:
+        settings |= recipe.stored() | {"id2label": dict(enumerate(findings)) or None}
         settings["evidence_head"] = recipe.evidence_weight > 0
+        settings["lung_head"] = lungs and recipe.lung_weight > 0
     return config_class(**settings)
+
+
+def _changes(recipe: Recipe, parent: Any, lungs: bool) -> dict[str, Any]:
+    """A fine-tune keeps its parent's rules for labels, unless it has some of its own."""
+    taught = parent.evidence_taught or recipe.evidence_weight > 0
+    lung_head = parent.lung_head or (lungs and recipe.lung_weight > 0)
+    return recipe.stored() | {"evidence_taught": taught, "lung_head": lung_head}
 
 
 def model_from_config(config: dict[str, Any]) -> FilmNetwork:

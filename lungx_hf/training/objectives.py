@@ -1,4 +1,4 @@
-"""What a run teaches. The loop is the same for a pneumonia classifier and for the film check."""
+"""What a run teaches. The loop is the same for findings and for the film check."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -13,11 +13,13 @@ from torch.nn import functional
 from ..checkpoints.locating import checkpoint
 from ..data.augmentation import Dice
 from ..data.sampling import balancing_weights
+from ..data.schema import UNKNOWN, for_finding
+from ..errors import LungXError
 from ..evaluation.calibration import calibrate
 from ..evaluation.metrics import point_metrics
 from ..films.preprocessing import Preprocessing
 from ..models.loading import load_classifier
-from .losses import bce_and_focal, evidence_loss
+from .losses import bce, bce_and_focal, evidence_loss, mask_loss
 from .recipe import Recipe
 
 Batch = dict[str, Tensor]
@@ -51,53 +53,94 @@ def model_input(squares: Tensor, preprocessing: Preprocessing) -> Tensor:
     return pixels.contiguous(memory_format=torch.channels_last)
 
 
-class Pneumonia(Objective):
-    def __init__(self, recipe: Recipe, preprocessing: Preprocessing) -> None:
+class Findings(Objective):
+    """`taught` are the first of the model's findings. Any others were kept from its parent."""
+
+    def __init__(self, recipe: Recipe, preprocessing: Preprocessing, taught: list[str]) -> None:
         super().__init__(recipe, preprocessing)
+        self.taught = taught
         self._teacher = load_classifier(checkpoint(recipe.teacher)) if recipe.teacher else None
+        if self._teacher and not set(self._teacher.findings) & set(taught):
+            raise LungXError(f"the teacher reports none of {', '.join(taught)}")
 
     def train_step(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        recipe, labels = self.recipe, batch["label"].float()
+        recipe, labels = self.recipe, batch["labels"]
         films, masks = recipe.augmentation(
-            batch["square"], batch["mask"], Dice(batch["dice"]), self.preprocessing.image_size
+            batch["square"], batch["masks"], Dice(batch["dice"]), self.preprocessing.image_size
         )
-        output = model(model_input(films, self.preprocessing))
-        logits = output["logits"][:, 0].float()
-        loss = bce_and_focal(
-            logits - batch["offset"], labels, recipe.focal_weight, recipe.focal_gamma
+        output, targets = model(model_input(films, self.preprocessing)), labels.clamp(min=0)
+        logits = output["logits"][:, : len(self.taught)].float()
+        offsets = functional.pad(batch["offset"][:, None], (0, len(self.taught) - 1))
+        weights = self._weights(targets) * (labels != UNKNOWN)
+        losses = weights * bce_and_focal(
+            logits - offsets, targets, recipe.focal_weight, recipe.focal_gamma
         )
         if self._teacher is not None:
-            taught = functional.binary_cross_entropy_with_logits(logits, self._teach(films))
-            loss = (1 - recipe.teacher_weight) * loss + recipe.teacher_weight * taught
+            losses = self._with_teacher(losses, logits, films)
         if "evidence_logits" in output:
-            evidence = output["evidence_logits"].float()
-            known = batch["mask_known"].float()
-            loss = loss + recipe.evidence_weight * evidence_loss(evidence, masks, known, labels)
-        return loss, logits, labels
+            maps = output["evidence_logits"].float()
+            maps = maps.reshape(len(maps), -1, *maps.shape[-2:])[:, : len(self.taught)]
+            evidence = evidence_loss(maps, masks[:, :-1], batch["masks_known"][:, :-1], targets)
+            losses = losses + recipe.evidence_weight * weights * evidence
+        loss = losses.sum(1)
+        if "lung_logits" in output:
+            lungs = mask_loss(output["lung_logits"].float()[:, None], masks[:, -1:])[:, 0]
+            loss = loss + recipe.lung_weight * batch["masks_known"][:, -1] * lungs
+        # A mean over films adds up alike across devices and accumulation.
+        return loss.mean(), logits, labels
 
-    @torch.no_grad()
-    def _teach(self, films: Tensor) -> Tensor:
-        """The teacher's probability for the same augmented films, at its own size."""
+    def _weights(self, targets: Tensor) -> Tensor:
+        """Sampling cannot balance every finding, so the others' rare positives weigh more."""
+        recipe = self.recipe
+        weights = recipe.other_findings_weight * (1 + (recipe.other_positives_weight - 1) * targets)
+        weights[:, 0] = 1
+        return weights
+
+    def _with_teacher(self, losses: Tensor, logits: Tensor, films: Tensor) -> Tensor:
+        """Mix in the teacher's probabilities for the same augmented films, at its own size."""
         assert self._teacher is not None
-        preprocessing = Preprocessing.from_config(vars(self._teacher.config))
-        films = functional.interpolate(
-            films, preprocessing.image_size, mode="bilinear", antialias=True
-        )
-        teacher = self._teacher.to(films.device)
-        return teacher(model_input(films, preprocessing)).logits[:, 0].sigmoid()
+        teacher, losses = self._teacher.to(films.device), losses.clone()
+        preprocessing = Preprocessing.from_config(vars(teacher.config))
+        with torch.no_grad():
+            films = functional.interpolate(
+                films, preprocessing.image_size, mode="bilinear", antialias=True
+            )
+            taught = teacher(model_input(films, preprocessing)).logits.float().sigmoid()
+        for place, name in enumerate(self.taught):
+            if name in teacher.findings:
+                soft = bce(logits[:, place], taught[:, teacher.findings.index(name)])
+                soft = soft * (self.recipe.other_findings_weight if place else 1)
+                losses[:, place] = losses[:, place].clone().lerp(soft, self.recipe.teacher_weight)
+        return losses
 
     def score(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         pixels = model_input(self.preprocessing.crop(batch["square"]), self.preprocessing)
-        return model(pixels)["logits"][:, 0].float(), batch["label"]
+        return model(pixels)["logits"][:, : len(self.taught)].float(), batch["labels"]
 
     def metrics(self, logits: np.ndarray, labels: np.ndarray) -> Metrics:
-        loss = float(np.mean(np.logaddexp(0, logits) - labels * logits))
-        return {"loss": loss} | point_metrics(labels, expit(logits.astype(float)), 0.5)
+        """The main finding's figures, each other's AUC, and the loss over every known label."""
+        known = labels != UNKNOWN
+        losses = np.logaddexp(0, logits) - labels * logits
+        main, *others = (
+            point_metrics(label[kept], expit(logit[kept].astype(float)), 0.5) if kept.any() else {}
+            for label, logit, kept in zip(labels.T, logits.T, known.T, strict=True)
+        )
+        aucs = {
+            f"auc/{name}": each.get("auc")
+            for name, each in zip(self.taught[1:], others, strict=True)
+        }
+        return {"loss": float(losses[known].mean())} | main | aucs
 
     def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> np.ndarray:
-        weights = balancing_weights(validation, self.recipe.balance_sources)
-        fitted_on = f"{len(validation):,} validation films"
-        labels = validation.label.to_numpy()
-        calibrate(model, logits, labels, weights, self.recipe.target_sensitivity, fitted_on)
-        scale, shift = model.calibration.tolist()
-        return scale * logits + shift
+        points, validation = {}, validation.reset_index(drop=True)
+        for place, finding in enumerate(self.taught):
+            if (own := for_finding(validation, finding)).label.nunique() == 2:
+                weights = balancing_weights(own, self.recipe.balance_sources)
+                scores = logits[own.index, place], own.label.to_numpy(), weights
+                fitted_on = f"{len(own):,} validation films"
+                points[finding] = calibrate(
+                    model, finding, *scores, self.recipe.target_sensitivity, fitted_on
+                )
+        model.set_operating_points(points)
+        scale, shift = model.scales_and_shifts[0].tolist()
+        return scale * logits[:, :1] + shift

@@ -19,6 +19,7 @@ from pydantic import (
 from ..checkpoints.architectures import ARCHITECTURES
 from ..checkpoints.locating import display_name
 from ..data.augmentation import Augmentation, Probability
+from ..data.label_rules import Implication
 from ..data.preparation import DataPlan
 from ..data.sampling import Emphasis
 from ..errors import LungXError
@@ -58,6 +59,9 @@ class Recipe(DataPlan):
     focal_weight: Probability = 0.5
     focal_gamma: NonNegativeFloat = 2.0
     evidence_weight: NonNegativeFloat = 1.0
+    other_findings_weight: PositiveFloat = 0.4
+    other_positives_weight: PositiveFloat = 3.0
+    lung_weight: NonNegativeFloat = 1.0
     teacher: str | None = None
     teacher_weight: Probability = 0.5
 
@@ -82,7 +86,7 @@ class Recipe(DataPlan):
         for name, field in cls.model_fields.items():
             if get_origin(field.annotation) is Literal and isinstance(fields.get(name), str):
                 fields[name] = fields[name].lower()
-        for name in ("positive_labels", "negative_labels", "positive_findings"):
+        for name in ("findings", "positive_labels", "negative_labels", "positive_findings"):
             if name in fields:
                 words = fields[name]
                 words = words if isinstance(words, list) else str(words).split(",")
@@ -112,7 +116,7 @@ class Recipe(DataPlan):
     def public(self) -> dict[str, Any]:
         """The recipe without local paths, for a checkpoint that may be published."""
         fields = self.model_dump(mode="json")
-        for name in ("start_from", "teacher", "other_pictures"):
+        for name in ("start_from", "teacher", "other_pictures", "lung_masks"):
             fields[name] = fields[name] and display_name(fields[name])
         return fields
 
@@ -153,7 +157,7 @@ def unknown_field(name: str, known: list[str]) -> str:
 def _explain(problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        owners = {"augmentation": Augmentation, "emphasis": Emphasis}
+        owners = {"augmentation": Augmentation, "emphasis": Emphasis, "implications": Implication}
         owner: Any = owners.get(problem["loc"][0], Recipe)
         return unknown_field(name, list(owner.model_fields))
     return f"{name} is {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"

@@ -1,7 +1,6 @@
 """Taking up a stopped run as it began, whatever has changed in LungX or around it since."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from datasets import concatenate_datasets
 from torch import Tensor
 
 from ..checkpoints.locating import SHIPPED, checkpoint
-from ..checkpoints.records import classifier_config
+from ..checkpoints.records import FORMAT_1_NETWORKS, classifier_config
 from ..data.preparation import PreparedFilms, decode, decode_rows
 from ..data.schema import TRAIN, VALIDATION, Collection
 from ..data.splits import LEFT_OUT
@@ -20,15 +19,14 @@ from ..storage import read_json
 from .models import configure_model, model_from_config
 from .recipe import Recipe
 
-# The networks that format 1 shipped, whose names now stand for other checkpoints.
-_FIRST_NETWORKS = Path(__file__).with_name("format_1_networks.json")
-
 
 def format_1_model(recipe: Recipe, weights: dict[str, Tensor]) -> FilmNetwork:
     """Format 1 did not record a run's network, so a fine-tune's is one that its weights fit."""
     if not recipe.start_from:
-        return model_from_config(configure_model(recipe).to_dict())
-    shipped = read_json(_FIRST_NETWORKS)
+        config = configure_model(recipe).to_dict()
+        has_evidence = any(name.startswith("evidence.") for name in weights)
+        return model_from_config(config | {"evidence_head": has_evidence})
+    shipped = read_json(FORMAT_1_NETWORKS)
     candidates = [shipped[recipe.start_from]] if recipe.start_from in SHIPPED else []
     with suppress(LungXError):
         candidates.append(classifier_config(checkpoint(recipe.start_from)))
@@ -47,10 +45,14 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
 
 
 def restore_films(
-    collections: list[Collection], recipe: Recipe, preprocessing: Preprocessing, began: pd.DataFrame
+    collections: list[Collection],
+    recipe: Recipe,
+    preprocessing: Preprocessing,
+    taught: list[str],
+    began: pd.DataFrame,
 ) -> PreparedFilms:
     """The films in the splits that `began` records, though today's rules might choose others."""
-    films = decode(collections, recipe, preprocessing)
+    films = decode(collections, recipe, preprocessing, taught)
     table = films.table
     began = _aligned(began, table)
     used = began.split.isin([TRAIN, VALIDATION])

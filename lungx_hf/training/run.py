@@ -1,6 +1,6 @@
 """One run, from a recipe and its data to a calibrated checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +10,9 @@ import datasets
 import pandas as pd
 import torch
 
+from ..checkpoints.architectures import FILM_CHECK
 from ..checkpoints.locating import DEFAULT_MODEL, checkpoint
-from ..checkpoints.records import read_record, read_training
+from ..checkpoints.records import classifier_config, read_record, read_training
 from ..data.cache import cache_folder
 from ..data.collections import load_collection
 from ..data.preparation import PreparedFilms, prepare, shortcut_warnings
@@ -19,14 +20,17 @@ from ..data.schema import VALIDATION, Collection
 from ..data.seen import SeenFilms, read_splits
 from ..data.splits import require_both_classes
 from ..errors import LungXError
+from ..evaluation.summary import describe_point
 from ..films.preprocessing import Preprocessing
+from ..findings import DEFAULT_FINDING, findings_of, parse_label
 from ..models.modeling_base import FilmNetwork
+from ..models.modeling_classifier import FilmClassifier
 from . import film_check
 from .collapse import check_finite, check_varied
 from .devices import check_batch_size, is_main_process, start_accelerator
 from .loop import Loop
-from .models import build_model, model_from_config
-from .objectives import Pneumonia
+from .models import build_model, configure_model, model_from_config
+from .objectives import Findings, Objective
 from .recipe import Recipe, load_recipe
 from .resuming import format_1_model, restore_films
 from .run_folder import RunFolder
@@ -57,48 +61,52 @@ def train(
         recipe = stored
     recipe = recipe or load_recipe(DEFAULT_MODEL)
     check_batch_size(recipe)
-    collections = [load_collection(source, recipe) for source in data]
-    if recipe.architecture == "film-check":
+    parent_findings = began.get("parent_findings", []) if began else _parent_findings(recipe)
+    collections = [load_collection(source, recipe.knowing(parent_findings)) for source in data]
+    if recipe.architecture == FILM_CHECK:
         collections = film_check.relabel(collections, recipe)
-    run = (_take_up if began else _set_up)(recipe, collections, folder)
-    if main:
-        print(_describe(run.films), flush=True)
-    if not began:
-        require_both_classes(run.films.table)
+    run = _take_up(recipe, collections, folder) if began else _set_up(recipe, collections)
 
     accelerator = start_accelerator(recipe, output_dir, list(trackers))
     run.seen.add_splits(run.films.table)
     with folder.held() if main else nullcontext():
         if main and not began:
             about = {"base": recipe.base, "config": run.model.config.to_dict()}
-            folder.begin(recipe, run.films, about | {"sources": sorted(run.sources)}, run.seen)
+            about |= {"taught": run.films.findings, "parent_findings": parent_findings}
+            folder.begin(recipe, run.films, about | run.lineage, run.seen)
         accelerator.wait_for_everyone()
         if folder.finished:
             accelerator.print(f"{output_dir} has already finished")
         else:
-            teaching = film_check.FilmPose if recipe.architecture == "film-check" else Pneumonia
-            objective = teaching(recipe, _preprocessing(run.model))
-            _fit(Loop(accelerator, run.model, objective, run.films, folder), run)
+            _fit(Loop(accelerator, run.model, _objective(recipe, run), run.films, folder), run)
     accelerator.end_training()
 
 
 @dataclass
 class _Run:
-    """`sources` and `seen` are what the run's parents were trained on."""
+    """`lineage` and `seen` are what the run's parents were trained on."""
 
     model: FilmNetwork
     films: PreparedFilms
-    sources: set[str]
+    lineage: dict[str, Any]
     seen: SeenFilms
 
 
-def _set_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> _Run:
-    model = build_model(recipe)
-    films = prepare(collections, recipe, _preprocessing(model))
-    if recipe.architecture != "film-check":
+def _parent_findings(recipe: Recipe) -> list[str]:
+    return (
+        findings_of(classifier_config(checkpoint(recipe.start_from))) if recipe.start_from else []
+    )
+
+
+def _set_up(recipe: Recipe, collections: list[Collection]) -> _Run:
+    films = prepare(collections, recipe, Preprocessing.from_config(vars(configure_model(recipe))))
+    if recipe.architecture != FILM_CHECK:
         films.notes += shortcut_warnings(films.table)
+    _describe(films)
+    require_both_classes(films.table, films.findings[0])
+    model = build_model(recipe, films.findings, lungs=films.table.lungs.notna().any().item())
     parents = [checkpoint(name) for name in (recipe.start_from, recipe.teacher) if name]
-    return _Run(model, films, _sources(parents), SeenFilms.of(*parents))
+    return _Run(model, films, _lineage(map(read_training, parents)), SeenFilms.of(*parents))
 
 
 def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> _Run:
@@ -112,17 +120,32 @@ def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -
                 parents.append(checkpoint(name))
     else:
         model = model_from_config(read_record(folder.path / "config.json"))
-    films = restore_films(collections, recipe, _preprocessing(model), read_splits(folder.path))
-    sources = _sources(parents) | set(began.get("sources", []))
-    return _Run(model, films, sources, SeenFilms.of(folder.path, *parents))
+    taught, splits = began.get("taught", [DEFAULT_FINDING]), read_splits(folder.path)
+    films = restore_films(collections, recipe, _preprocessing(model), taught, splits)
+    _describe(films)
+    lineage = _lineage([began, *map(read_training, parents)])
+    return _Run(model, films, lineage, SeenFilms.of(folder.path, *parents))
+
+
+def _objective(recipe: Recipe, run: _Run) -> Objective:
+    if recipe.architecture == FILM_CHECK:
+        return film_check.FilmPose(recipe, _preprocessing(run.model))
+    return Findings(recipe, _preprocessing(run.model), run.films.findings)
 
 
 def _preprocessing(model: FilmNetwork) -> Preprocessing:
     return Preprocessing.from_config(vars(model.config))
 
 
-def _sources(parents: list[Path]) -> set[str]:
-    return {source for parent in parents for source in read_training(parent).get("sources", [])}
+def _lineage(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """All the records' sources, and those that taught each finding."""
+    sources: set[str] = set()
+    taught_by: dict[str, list[str]] = {}
+    for record in records:
+        sources |= set(record.get("sources", []))
+        for finding, own in record.get("taught_by", {}).items():
+            taught_by[finding] = sorted({*own, *taught_by.get(finding, [])})
+    return {"sources": sorted(sources), "taught_by": taught_by}
 
 
 def _fit(loop: Loop, run: _Run) -> None:
@@ -138,17 +161,25 @@ def _fit(loop: Loop, run: _Run) -> None:
     check_finite(logits)
     check_varied(loop.objective.finish(model, logits, films.table.iloc[films.rows(VALIDATION)]))
     if accelerator.is_main_process:
-        loop.folder.finish(model, _record(loop, run.sources), run.seen)
+        loop.folder.finish(model, _record(loop, run.lineage), run.seen)
+    if isinstance(model, FilmClassifier):
+        for finding, point in model.operating_points().items():
+            accelerator.print(f"{finding}: {describe_point(point)}")
     accelerator.print(f"Saved epoch {loop.progress.best_epoch} to {loop.folder.path}")
 
 
-def _record(loop: Loop, inherited: set[str]) -> dict[str, Any]:
+def _record(loop: Loop, inherited: dict[str, Any]) -> dict[str, Any]:
     """What may be published about the run: no film's name and no path."""
     recipe, counts = loop.recipe, loop.films.counts()
+    own = (
+        {"sources": [row["source"]], "taught_by": {parse_label(row["label"])[0]: [row["source"]]}}
+        for row in counts
+        if row["train"]
+    )
     return {
         "weights": loop.model.fingerprint(),
         "recipe": recipe.public(),
-        "sources": sorted(inherited | {row["source"] for row in counts if row["train"]}),
+        **_lineage([inherited, *own]),
         "counts": counts,
         "processes": loop.accelerator.num_processes,
         "device": loop.accelerator.device.type,
@@ -160,7 +191,7 @@ def _record(loop: Loop, inherited: set[str]) -> dict[str, Any]:
     }
 
 
-def _describe(films: PreparedFilms) -> str:
+def _describe(films: PreparedFilms) -> None:
     lines = [pd.DataFrame(films.counts()).to_string(index=False)]
     left_out = films.left_out()
     lines += [
@@ -169,4 +200,7 @@ def _describe(films: PreparedFilms) -> str:
     if len(left_out) > _NAMED_FILMS:
         lines.append(f"Left out {len(left_out) - _NAMED_FILMS} more; data.json names them all")
     lines += [f"Note: {note}" for note in films.notes]
-    return "\n".join([*lines, f"A resized copy of the films is kept in {cache_folder()}"])
+    if is_main_process():
+        print(
+            *lines, f"A resized copy of the films is kept in {cache_folder()}", sep="\n", flush=True
+        )

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from transformers import pipeline
 
@@ -51,7 +52,15 @@ def assert_predicts(folder, expected, tolerance=1e-4, **options):
 def test_a_checkpoint_gives_the_same_answers(expected, name, engine):
     predictor, results = assert_predicts(name, expected[name], engine=engine)
     assert predictor.engine.name == (expected[name]["engine"] if engine == "auto" else engine)
-    assert vars(predictor.operating_point).items() >= expected[name]["operating_point"].items()
+    assert (
+        vars(predictor.operating_point) | {"weights": predictor.engine.fingerprint}
+        == expected[name]["operating_point"]
+    )
+    assert np.allclose(
+        results[0].embedding,
+        Predictor(name, engine="torch", film_check=False)(FILMS[0]).embedding,
+        atol=1e-4,
+    )
     assert [result.label for result in results] == expected[name]["labels"]
     for result, peak in zip(results, expected[name]["peaks"], strict=True):
         assert result.peak == pytest.approx(peak, abs=0.02)

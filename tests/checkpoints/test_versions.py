@@ -37,7 +37,7 @@ def card(folder):
 def test_other_preprocessing_is_not_measured(qcsa, fields, tmp_path):
     assert Predictor(qcsa).operating_point.measured and "Not measured" not in card(qcsa)
     overridden = QCSAForImageClassification.from_pretrained(qcsa, **fields)
-    assert not overridden.operating_point().measured
+    assert not overridden.operating_points()["PNEUMONIA"].measured
     change(qcsa / "config.json", **fields)
     assert Predictor(qcsa)(CLEAR).threshold == 0.5 and "Not measured" in card(qcsa)
     write_model_repo(qcsa, "ada/model", tmp_path / "repo")
@@ -50,12 +50,12 @@ def test_bfloat16_keeps_the_threshold_until_the_weights_really_change():
     pipe = pipeline(
         "image-classification", folder, pipeline_class=LungXPipeline, dtype=torch.bfloat16
     )
-    assert pipe.operating_point.threshold == threshold != 0.5
+    assert pipe.operating_points["PNEUMONIA"].threshold == threshold != 0.5
     assert pipe(CLEAR)[0]["label"] == "NO_PNEUMONIA"
     cast = QCSAForImageClassification.from_pretrained(folder).to(torch.bfloat16)
-    assert cast.operating_point().threshold == threshold
+    assert cast.operating_points()["PNEUMONIA"].threshold == threshold
     cast.head[1].weight.data *= 2
-    assert not cast.operating_point().measured
+    assert not cast.operating_points()["PNEUMONIA"].measured
 
 
 @pytest.mark.parametrize("record", ["config.json", "training.json", "evaluation.json"])

@@ -3,6 +3,7 @@ import json
 import shutil
 import signal
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 from PIL import Image
@@ -42,6 +43,8 @@ def test_one_film_needs_no_torch(predictor):
         "peak": pytest.approx(expected.peak, abs=1e-4),
         "correction": None,
         "message": None,
+        "model": "lungx-mini",
+        "findings": ANY,
     }
 
 

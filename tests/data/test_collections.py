@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lungx_hf import LungXError
-from lungx_hf.data.adapters.chexpert import FINDINGS
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.label_words import CHEXPERT_FINDINGS
 from lungx_hf.data.labels import Labelling
-from lungx_hf.data.schema import FEATURES
+from lungx_hf.data.schema import FEATURES, for_finding
 from tests.support.films import encode, synthetic, write_film
 
+FINDINGS = ("No Finding", *CHEXPERT_FINDINGS)
 CLEAN = """file_name,label,patient,age,view,boxes
 a.png,PNEUMONIA,7,40.5,AP,"[[0.1, 0.2, 0.3, 0.4]]"
 b é.png,NORMAL,8,,PA,[]
@@ -30,7 +31,13 @@ def touch(root, *names):
 def rows(path, *columns, **labelling):
     collection = load_collection(path, Labelling(**labelling))
     assert collection.films.features == FEATURES
-    return [tuple(row[column] for column in columns) for row in collection.films]
+    table = for_finding(collection.table().assign(film=list(collection.films["film"])), "PNEUMONIA")
+    return list(
+        table[list(columns)]
+        .astype(object)
+        .where(table.notna(), None)
+        .itertuples(index=False, name=None)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +50,10 @@ def own(tmp_path_factory):
 
 def test_a_clean_table(own):
     first, second = own[1]
-    assert (first["label"], first["patient"], first["age"], first["view"]) == (1, "7", 40.5, "AP")
-    assert first["boxes"] == [pytest.approx([0.1, 0.2, 0.3, 0.4])]
-    assert (second["label"], second["age"], second["boxes"]) == (0, None, [])
+    assert (first["patient"], first["age"], first["view"]) == ("7", 40.5, "AP")
+    assert first["present"] == second["absent"] == ["PNEUMONIA"]
+    assert first["boxes"] == [{"finding": "PNEUMONIA", "box": pytest.approx([0.1, 0.2, 0.3, 0.4])}]
+    assert (second["present"], second["age"], second["boxes"]) == ([], None, [])
 
 
 @given(
@@ -84,7 +92,7 @@ def test_a_table_as_people_save_it(
         ("file_name,label,Label\na.png,1,0", "two columns are headed"),
         ('file_name,label,note\na.png,1,"open\nb.png,0,x', "ends inside a quote"),
         ("file_name,label,MRN\na.png,1,1.23E+15", "shortened the id '1.23E.15'"),
-        ("file_name,verdict\na.png,1", "needs a header with a file column"),
+        ("file_name,verdict\na.png,good", "needs a header with a file column"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(tmp_path, table, message):
@@ -114,8 +122,6 @@ def test_what_spreadsheets_add_changes_nothing(tmp_path):
 
 def test_own_words_for_labels(tmp_path):
     touch(tmp_path, "COVID/a.png", "Normal/b.png")
-    with pytest.raises(LungXError, match="unknown label 'COVID'"):
-        load_collection(tmp_path)
     assert rows(tmp_path, "label", positive_labels=["covid"]) == [(1,), (0,)]
 
 
@@ -157,7 +163,7 @@ def test_rsna_as_kaggle_serves_it(tmp_path):
     (tmp_path / "stage_2_detailed_class_info.csv").write_text(
         "patientId,class\na,No Lung Opacity / Not Normal\nb,Lung Opacity\nb,Lung Opacity"
     )
-    assert rows(tmp_path, "label", "finding", "boxes") == [
+    assert rows(tmp_path, "label", "category", "boxes") == [
         (0, "no lung opacity / not normal", []),
         (1, "lung opacity", [[0, 0.25, 0.5, 0.125], [0.5, 0, 0.25, 0.25]]),
     ]
@@ -216,7 +222,7 @@ def test_nih(tmp_path):
         ([],),
         ([[0.5, 0, 0.25, 0.25]],),
     ]
-    with pytest.raises(LungXError, match="no finding 'Flu': expected some of Atelectasis"):
+    with pytest.raises(LungXError, match="no finding 'FLU': expected some of ATELECTASIS"):
         rows(tmp_path, positive_findings=["Flu"])
     entries = tmp_path / "Data_Entry_2017.csv"
     entries.write_text(entries.read_text().replace("Pneumonia", "Pnemonia"))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from lungx_hf import LungXError
 from lungx_hf.cli.train import parse_overrides
 from lungx_hf.data import values
-from lungx_hf.data.labels import Labelling, label_key
+from lungx_hf.data.label_words import label_key
+from lungx_hf.data.labels import Labelling
 from lungx_hf.training.recipe import load_recipe
 
 # A meaning: a sign before, some words, a grade, and a sign after. No two read alike when joined.
@@ -19,6 +20,11 @@ meanings = st.tuples(
     st.sampled_from(["", " 1", " -1", " +1", " 12", " 1-2", " 1.2", " 1/2", " 1 2", " <1", " >1"]),
     st.sampled_from(["", "+", "-", "?", "++", "--", "+/-", "±", "(-)", "(+)", "*", "✓", "✗"]),
 )
+
+
+def label_by(labelling, word):
+    reading = labelling.read(word, "PNEUMONIA", labelling.names())
+    return reading and (0 if reading.normal else reading.labels["PNEUMONIA"])
 
 
 @st.composite
@@ -48,15 +54,15 @@ def test_two_spellings_become_one_only_if_they_mean_the_same(first, other, chang
     ],
 )
 def test_a_sign_is_part_of_the_word(label, words):
-    assert [Labelling().known_label(word) for word in words] == [label] * len(words)
+    assert [label_by(Labelling(), word) for word in words] == [label] * len(words)
 
 
 def test_own_words_may_be_signs_but_not_mean_both():
     flags = ["--positive-labels", "+", "--negative-labels", "-"]
     recipe = load_recipe("fine-tune", parse_overrides(flags))
-    assert (recipe.label("+"), recipe.label("-")) == (1, 0)
+    assert (label_by(recipe, "+"), label_by(recipe, "-")) == (1, 0)
     with pytest.raises(LungXError, match="both the positive and the negative"):
-        Labelling(positive_labels=["TB"], negative_labels=["tb"]).label("TB")
+        label_by(Labelling(positive_labels=["TB"], negative_labels=["tb"]), "TB")
 
 
 @pytest.mark.parametrize(

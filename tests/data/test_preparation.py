@@ -127,7 +127,12 @@ def test_pooling_by_film_reports_the_overlap(hospital):
 
 def table_of(patients, labels, split="train", source="s"):
     digests = [str(index) for index in range(len(labels))]
-    columns = {"patient": [str(p) for p in patients], "label": labels, "picture": digests}
+    columns = {
+        "patient": [str(p) for p in patients],
+        "label": labels,
+        "stratum": labels,
+        "picture": digests,
+    }
     return pd.DataFrame(columns | {"split": split, "source": source, "message": "", "origin": ""})
 
 

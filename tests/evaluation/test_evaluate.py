@@ -114,7 +114,7 @@ def test_the_test_split_is_used_and_seen_films_are_flagged(trained, hospital, tm
 
 def test_nih_is_flagged_for_a_model_of_rsna():
     unseen = {"trained": 0, "tuned": 0}
-    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"]}), unseen)
+    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"]}), "MASS", unseen)
     assert "RSNA is part of NIH" in flag
 
 
@@ -130,7 +130,8 @@ def test_pooled_weights_are_never_scored_on_the_official_split(hospital, tmp_pat
 def test_calibrating_meets_the_sensitivity_and_drops_the_old_figures(trained, elsewhere, tmp_path):
     old = shutil.copytree(trained("lungx"), tmp_path / "old")
     evaluate([old], [str(elsewhere)], tmp_path / "out", store=True, all_explanations=False)
-    point, notes = calibrate_for_site(old, [str(elsewhere)], tmp_path / "new", 0.75)
+    points, notes = calibrate_for_site(old, [str(elsewhere)], tmp_path / "new", 0.75)
+    point = points["PNEUMONIA"]
     new = Predictor(tmp_path / "new")
     assert new.operating_point == point != Predictor(old).operating_point
     assert point.prevalence == pytest.approx(24 / 49) and len(notes) == 3

@@ -78,7 +78,7 @@ def test_calibrate_stores_a_fit_to_the_raw_logits_and_what_its_threshold_achieve
     labels, weights = (rng.random(len(true)) < expit(true)).astype(int), np.ones(len(true))
     model, raw = QCSAForImageClassification(QCSAConfig()), (true + 1) / 2
     model.calibration.copy_(torch.tensor([3.0, 5.0]))  # From an earlier calibration.
-    point = calibrate(model, 3 * raw + 5, labels, weights, 0.9, "these")
+    point = calibrate(model, "PNEUMONIA", 3 * raw + 5, labels, weights, 0.9, "these")
     scale, shift = model.calibration.tolist()
     called = expit(scale * raw + shift) >= point.threshold
     assert (scale, shift) == pytest.approx((2, -1), abs=0.1)
@@ -88,9 +88,10 @@ def test_calibrate_stores_a_fit_to_the_raw_logits_and_what_its_threshold_achieve
         == pytest.approx(0.9, abs=1e-3)
     )
     assert point.specificity == pytest.approx(1 - called[labels == 0].mean())
-    assert model.operating_point() == point
 
     # Three times the weight on the sick films raises the odds threefold.
-    point = calibrate(model, scale * raw + shift, labels, 1 + 2.0 * labels, None, "these")
+    point = calibrate(
+        model, "PNEUMONIA", scale * raw + shift, labels, 1 + 2.0 * labels, None, "these"
+    )
     assert model.calibration[1].item() == pytest.approx(shift + np.log(3), abs=0.05)
     assert (point.threshold, point.prevalence) == (0.5, pytest.approx(0.75, abs=0.01))

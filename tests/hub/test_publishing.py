@@ -256,7 +256,7 @@ def test_hub_datasets_load_and_scripts_are_not_run(hub, tmp_path):
     code = """
         from lungx_hf import LungXError
         from lungx_hf.data.collections import load_collection
-        print(list(load_collection("ada/films").films["label"]))
+        print([len(each) for each in load_collection("ada/films").films["present"]])
         try:
             load_collection("ada/script")
         except LungXError as error:

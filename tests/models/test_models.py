@@ -70,7 +70,7 @@ def test_a_part_that_is_switched_off_leaves_no_weights_or_maps(switch, explanati
     model = LungXForImageClassification(LungXConfig(**TINY["lungx"] | switch))
     outputs = model.named_outputs(torch.randn(2, 3, 64, 64))
     outputs["logits"].sum().backward()
-    assert model.config.explanations == explanations == ["grad-cam", *list(outputs)[1:]]
+    assert model.config.explanations == explanations == ["grad-cam", *list(outputs)[1:-1]]
     assert all(parameter.grad is not None for parameter in model.parameters())
 
 

@@ -305,3 +305,28 @@ def write_hospital(folder, count, first_seed=0):
             view, sex = "AP" if index % 3 else "PA", "MF"[patient // 2 % 2]
             table.writerow([name, label, f"p{patient}", view, sex, 20 + patient, json.dumps(boxes)])
     return folder
+
+
+def write_ward(folder, count=48, first_seed=3000):
+    """Films with three findings, some of them unknown, and a lung mask for every other film."""
+    (folder / "masks").mkdir(parents=True)
+    rows, columns = np.ogrid[0:1:64j, 0:1:64j]
+    lungs = (np.abs(np.abs(columns - 0.5) - 0.22) < 0.15) & (np.abs(rows - 0.45) < 0.3)
+    with (folder / "labels.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["file", "Mass", "Pleural Effusion", "Pneumonia", "boxes", "lung_mask"])
+        for index in range(count):
+            sick, wet, mass = index % 2, index // 2 % 2, index % 3 == 0
+            pixels, boxes = synthetic(first_seed + index, sick)
+            pixels = pixels.copy()
+            if wet:  # Stripes, which a tiny network learns in a few steps.
+                pixels[115:150, 15:70] = 60 + 190 * (np.arange(55) // 5 % 2)
+            pixels[35:50, 110:125] = np.maximum(pixels[35:50, 110:125], 220 * mass)
+            (folder / f"{index}.png").write_bytes(encode(pixels))
+            mask = f"masks/lungs-{index}.png" if index % 2 else ""
+            if mask:
+                (folder / mask).write_bytes(encode(lungs))
+            drawn = {"Pneumonia": boxes, "Effusion": [[0.09, 0.61, 0.33, 0.18]] * wet}
+            cells = ["" if index % 4 == 1 else int(mass), wet, sick, json.dumps(drawn), mask]
+            table.writerow([f"{index}.png", *cells])
+    return folder

@@ -59,7 +59,7 @@ def test_the_film_check_recipe_teaches_each_pose(few_films, tmp_path):
             films.encode(films.photo()[index * 30 :])
         )
     changes = {"other_pictures": str(tmp_path / "other"), "model.image_size": 64, "epochs": 1}
-    changes |= {"films_per_epoch": 2400, "learning_rate": 2e-3}
+    changes |= {"films_per_epoch": 6400, "learning_rate": 1e-3}
     train(load_recipe("film-check", changes), [str(few_films)], tmp_path / "run")
     network = FilmCheckModel.from_pretrained(tmp_path / "run")
     pictures = [np.rot90(films.chest(), turns) for turns in range(4)] + [films.photo()]
@@ -71,7 +71,9 @@ def test_the_film_check_recipe_teaches_each_pose(few_films, tmp_path):
 
 @pytest.mark.parametrize("name", [*SHIPPED, "film-check"])
 def test_shipped_weights_come_from_the_committed_recipe(name):
-    recorded = Recipe(**read_training(checkpoint(name))["recipe"] | {"other_pictures": None})
+    recorded = Recipe(
+        **read_training(checkpoint(name))["recipe"] | {"other_pictures": None, "lung_masks": None}
+    )
     assert recorded == load_recipe(name)
 
 

@@ -11,7 +11,7 @@ from lungx_hf.data import cache
 from lungx_hf.films import quality
 from lungx_hf.models.loading import load_classifier
 from lungx_hf.training import recipe as recipes
-from lungx_hf.training.objectives import Pneumonia
+from lungx_hf.training.objectives import Findings
 from lungx_hf.training.recipe import Recipe, load_recipe
 from lungx_hf.training.resuming import format_1_model
 from lungx_hf.training.run import train
@@ -20,7 +20,7 @@ from tests.support.runs import dying, same_weights, tiny_recipe, train_tiny
 
 
 def stop(monkeypatch, recipe, data, folder):
-    with dying(monkeypatch, Pneumonia, "train_step", 4):
+    with dying(monkeypatch, Findings, "train_step", 4):
         train(recipe, [str(data)], folder)
 
 

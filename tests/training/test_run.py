@@ -2,6 +2,7 @@ import copy
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from timm.optim import muon
 from lungx_hf import LungXError, Predictor, QCSAForImageClassification, checkpoint
 from lungx_hf.checkpoints.records import read_training
 from lungx_hf.training import devices, loop
-from lungx_hf.training.cpu import speed_up_backward
+from lungx_hf.training.cpu import has_native_bfloat16, speed_up_backward
 from lungx_hf.training.losses import bce_and_focal, evidence_loss
-from lungx_hf.training.objectives import Pneumonia
+from lungx_hf.training.objectives import Findings
 from lungx_hf.training.run import train
 from tests.support import films
 from tests.support.runs import (
@@ -66,7 +67,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(hospital, tmp_path, monkeypatch, 
     changes = {"epochs": 3, "save_every": 2, "gradient_accumulation": 2} | method
     unbroken = train_tiny("qcsa", hospital, tmp_path / "unbroken", **changes)
     owner, name, allowed = {
-        "step": (Pneumonia, "train_step", 11),
+        "step": (Findings, "train_step", 11),
         "state": (torch, "save", 2),
         "checkpoint": (QCSAForImageClassification, "save_companions", 0),
     }[dies_in]
@@ -122,7 +123,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path, monkeypatch
         return {"loss": 1.0} | ({"auc": next(aucs)} if len(labels) == 24 else {})
 
     monkeypatch.setattr(loop.Loop, "validate", validate)
-    monkeypatch.setattr(Pneumonia, "metrics", metrics)
+    monkeypatch.setattr(Findings, "metrics", metrics)
     changes = {"epochs": 40, "patience": 2, "schedule": "constant", "films_per_epoch": 8}
     record = read_training(train_tiny("qcsa", hospital, tmp_path, **changes))
     assert (record["best_epoch"], len(record["history"])) == (2, 4)
@@ -131,7 +132,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(hospital, tmp_path, monkeypatch
 
 
 def test_micro_batches_are_normalised_as_their_whole_step(hospital, tmp_path, monkeypatch):
-    real, logits = Pneumonia.train_step, {1: [], 8: []}
+    real, logits = Findings.train_step, {1: [], 8: []}
 
     def watching(self, model, batch):
         outputs = real(self, model, batch)
@@ -139,7 +140,7 @@ def test_micro_batches_are_normalised_as_their_whole_step(hospital, tmp_path, mo
             logits[self.recipe.gradient_accumulation] += outputs[1].tolist()
         return outputs
 
-    monkeypatch.setattr(Pneumonia, "train_step", watching)
+    monkeypatch.setattr(Findings, "train_step", watching)
     changes = {"model": TINY["lungx"] | {"dropout": 0}, "augmentation": {"noise": 0}}
     changes |= {"batch_size": 16, "max_steps": 1, "mixed_precision": "no"}
     for parts in logits:
@@ -151,14 +152,14 @@ def test_micro_batches_are_normalised_as_their_whole_step(hospital, tmp_path, mo
 
 @pytest.mark.slow
 def test_micro_batches_of_two_learn_as_well_as_one_batch(hospital, tmp_path):
-    changes = {"epochs": 2, "films_per_epoch": 240, "batch_size": 16}
+    changes = {"epochs": 3, "films_per_epoch": 320, "batch_size": 16, "learning_rate": 2e-3}
     aucs = [
         read_training(
             train_tiny("lungx", hospital, tmp_path / str(n), gradient_accumulation=n, **changes)
         )["history"][-1]["train"]["auc"]
         for n in (1, 8)
     ]
-    assert aucs[0] > 0.85 and aucs[1] > aucs[0] - 0.04
+    assert aucs[0] > 0.95 and aucs[1] > aucs[0] - 0.03
 
 
 def test_every_file_of_a_run_has_the_umasks_mode(trained):
@@ -175,13 +176,13 @@ def test_a_full_disk_gets_a_message_and_the_run_goes_on_afterwards(trained, hosp
 
 
 def test_no_float64_reaches_the_device(hospital, tmp_path, monkeypatch):
-    real, types = Pneumonia.train_step, set()
+    real, types = Findings.train_step, set()
 
     def watching(self, model, batch):
         types.update(values.dtype for values in batch.values())
         return real(self, model, batch)
 
-    monkeypatch.setattr(Pneumonia, "train_step", watching)
+    monkeypatch.setattr(Findings, "train_step", watching)
     train_tiny("qcsa", hospital, tmp_path, max_steps=1)
     assert types == {torch.float32, torch.int64}
 
@@ -197,6 +198,12 @@ def test_averaged_weights_lie_between_those_of_the_steps(hospital, tmp_path):
     share = (averaged - second).norm() / (first - second).norm()
     assert 0.3 < share < 0.5
     assert torch.allclose(averaged, second.lerp(first, share), atol=2e-3)
+
+
+def test_torch_still_tells_whether_the_processor_has_bfloat16():
+    if not (about := Path("/proc/cpuinfo")).exists():
+        pytest.skip("reads /proc")
+    assert has_native_bfloat16() == ("avx512_bf16" in about.read_text())
 
 
 def test_muon_uses_no_bfloat16_on_a_processor_without_it(hospital, tmp_path, monkeypatch):
@@ -246,12 +253,12 @@ def test_the_loss_is_half_bce_and_half_torchvisions_focal():
     logits, labels = torch.randn(50) * 3, (torch.rand(50) > 0.5).float()
     focal = sigmoid_focal_loss(logits, labels, alpha=-1, gamma=2, reduction="mean")
     entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels)
-    assert torch.isclose(bce_and_focal(logits, labels, 0.5, 2), (focal + entropy) / 2)
+    assert torch.isclose(bce_and_focal(logits, labels, 0.5, 2).mean(), (focal + entropy) / 2)
 
 
 def test_a_positive_without_boxes_teaches_only_its_strongest_cells():
-    logits = torch.randn(1, 10, 10, requires_grad=True)
-    evidence_loss(logits, torch.zeros(1, 1, 20, 20), torch.zeros(1), torch.ones(1)).backward()
+    logits = torch.randn(1, 1, 10, 10, requires_grad=True)
+    evidence_loss(logits, torch.zeros(1, 1, 20, 20), torch.zeros(1, 1), torch.ones(1, 1)).backward()
     assert (logits.grad < 0).sum() == 4 and not (logits.grad > 0).any()
 
 
@@ -262,7 +269,7 @@ def test_the_quick_backward_gives_the_same_gradients(side):
     speed_up_backward(quick)
     assert (
         sum(type(a) is not type(b) for a, b in zip(plain.modules(), quick.modules(), strict=True))
-        == 32
+        == 16
     )
     pixels = torch.randn(2, 3, side, side).double()
     for model in (plain, quick):

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import torch
 
-from lungx_hf.training.objectives import Pneumonia
+from lungx_hf.training.objectives import Findings
 from lungx_hf.training.recipe import load_recipe
 from lungx_hf.training.run import train
 
 if __name__ == "__main__":
     data, recipe, output = sys.argv[1:]
-    seen, train_step = [], Pneumonia.train_step
+    seen, train_step = [], Findings.train_step
 
     def watching(self, model, batch):
         if torch.is_grad_enabled():
             seen.append(batch["row"].tolist())
         return train_step(self, model, batch)
 
-    Pneumonia.train_step = watching
+    Findings.train_step = watching
     train(load_recipe(recipe), [data], Path(output))
     notes = {"rows": seen, "threads": torch.get_num_threads()}
     Path(f"{output}-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(notes))

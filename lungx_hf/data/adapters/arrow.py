@@ -17,9 +17,9 @@ from ..schema import FEATURES, TRAIN, Collection, Record, to_dataset
 from ..tables import Columns, Row, Table, match_columns
 from . import chexpert, label_table, nih
 from .class_folders import name_source
+from .table_labels import LABEL, TableLabels, complete_labels, finding_columns
 
 _DETAILS = Features({name: kind for name, kind in FEATURES.items() if name != "film"})
-_LABEL = {"label": (*label_table.LABEL["label"], "Finding Labels", "findings")}
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
@@ -55,32 +55,29 @@ def _open(path: str, name: str, **options: Any) -> dict[str, Dataset]:
 
 
 def _collect(name: str, splits: dict[str, Dataset], labelling: Labelling) -> Collection:
-    parts, notes = [], []
+    parts, records, notes = [], [], []
     for split_name, dataset in splits.items():
         if not (split := values.split_named(split_name)):
             notes.append(f"{split_name} is not train, validation or test, and is left out")
             continue
         films = _films(name, dataset)
-        table, parse_row = _choose_table(name, split, dataset)
-        parsed = list(table.parse(partial(parse_row, labelling=labelling)))
-        kept = [index for index, record in enumerate(parsed) if record]
-        notes += [table.describe(), *chexpert.left_out(len(parsed) - len(kept))]
+        table, parse_row = _choose_table(name, split, dataset, labelling)
+        kept = {index: record for index, record in enumerate(table.parse(parse_row)) if record}
+        notes += [table.describe(), *chexpert.left_out(len(films) - len(kept))]
         paths = films.data.column("film").chunks
         names = [path for chunk in paths for path in chunk.field("path").to_pylist()]
-        records = []
-        for index in kept:
-            record = parsed[index] or {}
+        for index, record in kept.items():
             record["film"] = record["name"] = (
                 record.get("name") or names[index] or f"{split}/{index}"
             )
             records.append(record | {"split": record.get("split") or split})
-        name_source(records, name)
-        details = to_dataset(records, _DETAILS)
-        chosen = films.select(kept) if len(kept) < len(films) else films
-        parts.append(concatenate_datasets([chosen, details], axis=1))
+        parts.append(films.select(list(kept)) if len(kept) < len(films) else films)
     if not parts:
         raise LungXError(f"{name} has no train, validation or test split")
-    return Collection(concatenate_datasets(parts), list(dict.fromkeys(notes)))
+    complete_labels(records, labelling)
+    name_source(records, name)
+    columns = [concatenate_datasets(parts), to_dataset(records, _DETAILS)]
+    return Collection(concatenate_datasets(columns, axis=1), list(dict.fromkeys(notes)))
 
 
 def _picture_columns(dataset: Dataset) -> list[str]:
@@ -98,26 +95,36 @@ def _films(name: str, dataset: Dataset) -> Dataset:
     return films if columns[0] == "film" else films.rename_column(columns[0], "film")
 
 
-def _choose_table(name: str, split: str, dataset: Dataset) -> tuple[Table, Callable[..., Any]]:
+def _choose_table(
+    name: str, split: str, dataset: Dataset, labelling: Labelling
+) -> tuple[Table, Callable[[Row], Record | None]]:
     """The dataset's cells, and what makes a record of a row of them."""
     headings = dataset.column_names
     if len(match_columns(headings, chexpert.REQUIRED)) == len(chexpert.REQUIRED):
-        columns = chexpert.REQUIRED | chexpert.DETAILS
-        return _as_table(name, split, dataset, columns), chexpert.parse_row
-    if not match_columns(headings, _LABEL):
-        raise LungXError(f"{name}, {split} has no label column among {', '.join(headings)}")
-    table = _as_table(name, split, dataset, _LABEL | label_table.DETAILS)
+        table = _as_table(name, split, dataset, chexpert.REQUIRED | chexpert.DETAILS)
+        return table, partial(chexpert.parse_row, labelling=labelling)
+    columns = LABEL | dict(finding_columns(labelling))
+    if not match_columns(headings, columns):
+        raise LungXError(
+            f"{name}, {split} has no label column among {', '.join(headings)}: "
+            "name a finding's column with --finding"
+        )
+    details = {k: v for k, v in label_table.DETAILS.items() if k != "lung_mask"}
+    table = _as_table(name, split, dataset, columns | details)
     label_table.settle_folds(table)
-    heading = headings[table.places["label"]]
-    listed = hasattr(dataset.features[heading], "feature") or heading == "Finding Labels"
-    if listed and all(nih.lists_findings(row["label"] or "No Finding") for _, row in table.rows):
-        return table, _parse_nih_row
-    return table, label_table.parse_row
-
-
-def _parse_nih_row(row: Row, labelling: Labelling) -> Record:
-    findings = nih.parse_findings(row["label"] or "No Finding", labelling)
-    return label_table.parse_details(row) | findings
+    heading = headings[table.places["label"]] if "label" in table.places else None
+    listed = heading == "Finding Labels" or hasattr(dataset.features.get(heading), "feature")
+    for _, row in table.rows if listed else ():
+        row["label"] = row["label"] or "No Finding"
+    if listed and all(nih.lists_findings(row["label"]) for _, row in table.rows):
+        return (
+            table,
+            lambda row: (
+                label_table.parse_details(row) | nih.parse_findings(row["label"], labelling)
+            ),
+        )
+    labels = TableLabels(table, labelling, listed)
+    return table, lambda row: label_table.parse_details(row) | labels.parse(row)
 
 
 def _as_table(name: str, split: str, dataset: Dataset, columns: Columns) -> Table:
@@ -127,7 +134,7 @@ def _as_table(name: str, split: str, dataset: Dataset, columns: Columns) -> Tabl
     for ours, index in places.items():
         kind, cells = dataset.features[headings[index]], dataset.data.column(headings[index])
         for row, value in zip(rows, cells.to_pylist(), strict=True):
-            boxes = ours == "boxes" and isinstance(value, list)
+            boxes = ours == "boxes" and isinstance(value, list | dict)
             row[ours] = json.dumps(value) if boxes else _as_cell(value, kind)
     places["film"] = headings.index(_picture_columns(dataset)[0])
     numbered = [(f"{name}, {split}, row {number}", row) for number, row in enumerate(rows)]

@@ -5,20 +5,16 @@ from pathlib import Path
 
 from ...errors import LungXError
 from .. import values
-from ..labels import Labelling, Meaning, label_key
+from ..label_words import CHEXPERT_FINDINGS, as_name, label_key
+from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import Row, Table, read_table, tables_in
 from .class_folders import subfolders
 
-FINDINGS = (
-    "No Finding", "Enlarged Cardiomediastinum", "Cardiomegaly", "Lung Opacity", "Lung Lesion",
-    "Edema", "Consolidation", "Pneumonia", "Atelectasis", "Pneumothorax", "Pleural Effusion",
-    "Pleural Other", "Fracture", "Support Devices",
-)  # fmt: skip
 REQUIRED = {"file": ("Path",), "side": ("Frontal/Lateral",)}
-DETAILS = {"view": ("AP/PA",), "sex": ("Sex",), "age": ("Age",)} | {f: (f,) for f in FINDINGS}
-# The Hub's copy names its class codes; the CSV has numbers.
-_NAMED_CODES = {"present": "1", "absent": "0", "uncertain": "-1", "unlabeled": ""}
+_NO_FINDING = "No Finding"
+FINDINGS = {_NO_FINDING: (_NO_FINDING,)} | {as_name(each): (each,) for each in CHEXPERT_FINDINGS}
+DETAILS = {"view": ("AP/PA",), "sex": ("Sex",), "age": ("Age",)} | FINDINGS
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
@@ -64,44 +60,37 @@ def _patient_folders(folder: Path, depth: int = 4) -> dict[str, Path]:
 
 
 def left_out(count: int) -> list[str]:
-    return [f"{count} side views and films of unsure label are left out"] if count else []
+    return [f"{count} side views are left out"] if count else []
 
 
-def parse_label(row: Row, labelling: Labelling, collection: str) -> int | None:
-    """From the columns of CheXpert's labeller. None where the label is unsure."""
-    findings = labelling.findings_among([name for name in FINDINGS if name in row], collection)
-    meanings = {_meaning(row[finding], labelling) for finding in findings}
-    return 1 if "positive" in meanings else None if "skip" in meanings else 0
+def parse_labels(row: Row, labelling: Labelling, collection: str) -> Record:
+    """From the columns of CheXpert's labeller."""
+    labels = {
+        name: labelling.read_cell(row[name], name, labelling.blank)
+        for name in FINDINGS
+        if name in row
+    }
+    labels.pop(_NO_FINDING, None)
+    normal = labelling.read_cell(row.get(_NO_FINDING, ""), _NO_FINDING) == 1
+    return {
+        "labels": labelling.combine(labels, collection),
+        "category": "no finding" if normal else None,
+    }
 
 
 def parse_row(row: Row, labelling: Labelling) -> Record | None:
-    """None for a film that is not used."""
-    label = parse_label(row, labelling, "CheXpert")
+    """None for a side view."""
     if (side := label_key(row["side"])) not in ("frontal", "lateral"):
         raise LungXError(f"unknown view {row['side']!r}: expected Frontal or Lateral")
-    if side == "lateral" or label is None:
+    if side == "lateral":
         return None
     name = row["file"].replace("\\", "/")
     patient = re.search(r"patient\d+", name)
-    return {
+    return parse_labels(row, labelling, "CheXpert") | {
         "name": name,
-        "label": label,
         "source": "chexpert",
         "patient": patient and patient[0],
         "view": values.view(row.get("view")),
         "sex": values.sex(row.get("sex")),
         "age": values.age(row.get("age")),
     }
-
-
-def _meaning(cell: str, labelling: Labelling) -> Meaning:
-    code = values.number(_NAMED_CODES.get(cell.casefold(), cell), "the finding")
-    meanings: dict[float | None, Meaning] = {
-        1: "positive",
-        0: "negative",
-        -1: labelling.uncertain,
-        None: labelling.blank,
-    }
-    if code not in meanings:
-        raise LungXError(f"unknown finding {cell!r}: expected 1, 0, -1 or a blank")
-    return meanings[code]

@@ -12,6 +12,7 @@ from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import tables_in
 from ..values import split_named
+from .table_labels import complete_labels
 
 # On Kaggle bacterial and viral cases are numbered separately, as are two series of normal films.
 # On Mendeley the number between the class and the film's own is the patient.
@@ -27,16 +28,23 @@ def subfolders(folder: Path) -> list[Path]:
 def load(root: Path, labelling: Labelling) -> Collection | None:
     splits = [folder for folder in subfolders(root) if split_named(folder.name)]
     classes = [folder for parent in splits or [root] for folder in subfolders(parent)]
-    if all(labelling.known_label(folder.name) is None for folder in classes):
+    subject, words = labelling.subject(), [folder.name for folder in classes]
+    names = labelling.names(labelling.new_findings(words))
+    readings = filter(None, (labelling.read(word, subject, names) for word in words))
+    if not any(reading.normal or 0 in reading.labels.values() for reading in readings):
+        names = labelling.names()  # Only beside films without it does a folder name a finding.
+    if not any(labelling.read(word, subject, names) for word in words):
         return None
     records: list[Record] = []
     for folder in classes:
         try:
-            label = labelling.label(folder.name)
+            labels, normal = labelling.require(folder.name, subject, names)
         except LungXError as error:
             raise LungXError(f"{folder}: {error}") from None
-        split = split_named(folder.parent.name)
-        records += [{"film": path, "label": label, "split": split} for path in walk(folder)]
+        record: Record = {"labels": labels, "normal": normal, "complete": normal}
+        record["split"] = split_named(folder.parent.name)
+        records += [record | {"film": path} for path in walk(folder)]
+    complete_labels(records, labelling)
     name_source(records, own_name(root))
 
     used = splits or classes

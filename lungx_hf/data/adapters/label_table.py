@@ -10,11 +10,11 @@ from ..schema import Collection, Record
 from ..tables import Row, Table, match_columns, read_table, tables_in
 from .class_folders import name_source, own_name, subfolders
 from .rsna import NOT_NORMAL
+from .table_labels import LABEL, TableLabels, complete_labels, finding_columns, unnamed_findings
 
 FILE = {
     "file": ("file_name", "file", "path", "file_path", "image", "image_path", "image_id", "film")
 }
-LABEL = {"label": ("label", "labels", "pneumonia", "target", "diagnosis", "class", "finding")}
 _PERSONS = ("patient", "subject", "pat", "pt", "participant", "person")
 _RECORDS = ("MRN", "PID", "medical record", "NHS")
 _KINDS_OF_ID = ("", "id", "no", "number", "nr", "num", "code", "identifier", "MRN")
@@ -30,14 +30,16 @@ DETAILS = {
     "view": ("view", "view_position", "projection"),
     "sex": ("sex", "gender", "patient_sex", "patient_gender"),
     "age": ("age", "patient_age", "age_years", "age_in_years"),
-    "finding": ("finding", "class"),
+    "category": ("finding", "class"),
+    "lung_mask": ("lung_mask", "lungs_mask"),
     "boxes": ("boxes",),
 }  # fmt: skip
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
     splits = [folder for folder in subfolders(root) if values.split_named(folder.name)]
-    tables = _tables_in(root) or [table for folder in splits for table in _tables_in(folder)]
+    tables = _tables_in(root, labelling)
+    tables = tables or [table for folder in splits for table in _tables_in(folder, labelling)]
     if not tables:
         return None
     collection = _collect(root, tables, labelling)
@@ -49,16 +51,27 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
 
 
 def load_file(path: Path, labelling: Labelling) -> Collection:
-    if not (table := read_table(path, FILE | LABEL, DETAILS)):
+    if not (table := _read(path, labelling)):
         raise missing_columns(path)
     return _collect(path.parent, [(path, table)], labelling)
 
 
 def missing_columns(path: Path) -> LungXError:
+    table = read_table(path, FILE, DETAILS)
+    if table and (headings := unnamed_findings(table)):
+        return LungXError(
+            f"{path} has columns of 1 and 0 that are no known finding: {', '.join(headings)}. "
+            "Name those that are findings with --finding"
+        )
     return LungXError(
         f"{path} needs a header with a file column ({', '.join(FILE['file'][:3])}) "
-        f"and a label column ({', '.join(LABEL['label'][:3])})"
+        "and a label column (label, or one for each finding)"
     )
+
+
+def _read(path: Path, labelling: Labelling) -> Table | None:
+    labels = LABEL | dict(finding_columns(labelling))
+    return read_table(path, FILE, labels | DETAILS, any_of=labels)
 
 
 def settle_folds(table: Table) -> None:
@@ -67,10 +80,6 @@ def settle_folds(table: Table) -> None:
         named = any(values.split_named(row["fold"]) for _, row in table.rows)
         if not named or "split" in table.places:
             table.drop("fold")
-
-
-def parse_row(row: Row, labelling: Labelling) -> Record:
-    return {"label": labelling.label(row["label"])} | parse_details(row)
 
 
 def parse_details(row: Row) -> Record:
@@ -83,16 +92,15 @@ def parse_details(row: Row) -> Record:
         "view": values.view(row.get("view")),
         "sex": values.sex(row.get("sex")),
         "age": values.age(row.get("age")),
-        "finding": (values.text(row.get("finding")) or "").casefold() or None,
-        "boxes": values.boxes(row.get("boxes")),
+        "category": (values.text(row.get("category")) or "").casefold() or None,
     }
 
 
-def _tables_in(folder: Path) -> list[tuple[Path, Table]]:
+def _tables_in(folder: Path, labelling: Labelling) -> list[tuple[Path, Table]]:
     """`metadata.csv`, or one table for each split, or the only label table."""
     paths = tables_in(folder)
     paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
-    read = [(path, read_table(path, FILE | LABEL, DETAILS)) for path in paths]
+    read = [(path, _read(path, labelling)) for path in paths]
     # The output of `lungx predict` has a file and a label too, but those are not the truth.
     tables = [(path, table) for path, table in read if table and not _is_prediction(table)]
     if len(tables) > 1 and not all(values.split_named(path.stem) for path, _ in tables):
@@ -111,16 +119,17 @@ def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling)
         settle_folds(table)
         _add_rows(by_film, path, table, labelling)
     records = list(by_film.values())
-    if any(record["finding"] == NOT_NORMAL for record in records):
+    if any(record["category"] == NOT_NORMAL for record in records):
         for record in records:  # A copy of RSNA's films, whose names are the challenge's ids.
             record["source"] = record["source"] or "rsna"
             record["patient"] = record["patient"] or record["film"].stem
+    complete_labels(records, labelling)
     name_source(records, own_name(root))
     return Collection.of_files(root, records, list(dict.fromkeys(t.describe() for _, t in tables)))
 
 
 def _add_rows(by_film: dict[Path, Record], path: Path, table: Table, labelling: Labelling) -> None:
-    index = FilmIndex(path.parent)
+    index, labels = FilmIndex(path.parent), TableLabels(table, labelling)
     split = values.split_named(path.stem) or values.split_named(path.parent.name)
 
     def parse(row: Row) -> Record:
@@ -128,7 +137,9 @@ def _add_rows(by_film: dict[Path, Record], path: Path, table: Table, labelling: 
             raise LungXError("the row names no file")
         # A missing film stays, to be named with the unreadable ones.
         film = index.find(row["file"]) or path.parent / row["file"]
-        record = parse_row(row, labelling) | {"film": film}
+        record = labels.parse(row) | parse_details(row) | {"film": film}
+        if mask := values.text(row.get("lung_mask")):
+            record["lung_mask"] = str(index.find(mask) or path.parent / mask)
         top = film.relative_to(path.parent).parts[0] if film.is_relative_to(path.parent) else ""
         record["split"] = record["split"] or split or values.split_named(top)
         if by_film.get(film, record) != record:

@@ -10,7 +10,6 @@ from ..tables import Row, find_table, read_table, tables_in
 from . import chexpert
 
 REQUIRED = {"patient": ("subject_id",), "study": ("study_id",), "No Finding": ("No Finding",)}
-_FINDINGS = {finding: (finding,) for finding in chexpert.FINDINGS}
 _FILM = {"film": ("dicom_id",)}
 _FRONTAL = ("PA", "AP", None)  # A film of unknown view is left to the film check.
 
@@ -24,7 +23,9 @@ def load_tables(paths: list[Path], root: Path, labelling: Labelling) -> Collecti
     if not (root / "files").is_dir():
         return None
     if not (
-        labels := next(filter(None, (read_table(p, REQUIRED, _FINDINGS) for p in paths)), None)
+        labels := next(
+            filter(None, (read_table(p, REQUIRED, chexpert.FINDINGS) for p in paths)), None
+        )
     ):
         return None
     views = find_table(root, _FILM | {"view": ("ViewPosition",)})
@@ -35,8 +36,8 @@ def load_tables(paths: list[Path], root: Path, labelling: Labelling) -> Collecti
     def parse(row: Row) -> list[Record]:
         patient, study = (values.patient(row[name]) or "" for name in ("patient", "study"))
         folder = root / "files" / f"p{patient[:2]}" / f"p{patient}" / f"s{study}"
-        label = chexpert.parse_label(row, labelling, "MIMIC-CXR")
-        record = {"label": label, "source": "mimic", "patient": patient}
+        record = chexpert.parse_labels(row, labelling, "MIMIC-CXR")
+        record |= {"source": "mimic", "patient": patient}
         films = [path for path in walk(folder) if path.suffix.lower() in (".jpg", ".png", ".dcm")]
         return [
             record
@@ -45,8 +46,6 @@ def load_tables(paths: list[Path], root: Path, labelling: Labelling) -> Collecti
         ] or [record | {"film": None, "view": None}]
 
     records = [record for study in labels.parse(parse) for record in study]
-    used = [
-        record for record in records if record["label"] is not None and record["view"] in _FRONTAL
-    ]
+    used = [record for record in records if record["view"] in _FRONTAL]
     notes = [table.describe() for table in (labels, views, splits) if table]
     return Collection.of_downloaded(root, used, notes + chexpert.left_out(len(records) - len(used)))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ...errors import LungXError
+from ...findings import DEFAULT_FINDING
 from .. import values
 from ..film_index import FilmIndex
 from ..labels import Labelling
@@ -27,25 +28,25 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
     films: dict[str, Record] = {}
 
     def add(row: Row) -> None:  # One row for each box, so films repeat.
-        name, label = row["id"].lower(), labelling.label(row["target"])
-        record = films.setdefault(name, {"label": label, "patient": name, "boxes": []})
-        if record["label"] != label:
+        name, label = row["id"].lower(), labelling.read_cell(row["target"], DEFAULT_FINDING)
+        own = {} if label is None else {DEFAULT_FINDING: label}
+        record = films.setdefault(
+            name, {"labels": own, "patient": name, "boxes": {DEFAULT_FINDING: []}}
+        )
+        if record["labels"] != own:
             raise LungXError(f"{name} is listed with both targets")
         box = [values.number(row[side], side) for side in _BOX]
         if 0 < box.count(None) < len(box):
             raise LungXError(f"the box lacks its {_BOX[box.index(None)]}")
         if label and None not in box:
-            record["boxes"].append([(side or 0) / _SIDE for side in box])
+            record["boxes"][DEFAULT_FINDING].append([(side or 0) / _SIDE for side in box])
 
     list(labels.parse(add))
     index = FilmIndex(root)
     records = [
-        record | {"film": index.find(name), "source": "rsna", "finding": findings.get(name)}
+        record | {"film": index.find(name), "source": "rsna", "category": findings.get(name)}
         for name, record in films.items()
     ]
-    for record in records:
-        if record["label"] and not record["boxes"]:
-            record["boxes"] = None
     notes = [f"{p.name}/ has no labels, and is left out" for p in root.glob("stage_?_test_images")]
     notes += [table.describe() for table in (labels, classes) if table]
     return Collection.of_downloaded(root, records, notes)
