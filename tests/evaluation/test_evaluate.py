@@ -215,7 +215,8 @@ def test_subgroups_add_up():
     columns = {"label": index % 2, "probability": index / 60, "picture": index.astype(str)}
     columns |= {"source": [f"site {n % 15}" for n in index], "age": np.where(index < 9, np.nan, 30)}
     columns |= {"sex": [None, "F", "F"] * 20, "view": None, "patient": None, "correction": None}
-    scored = pd.DataFrame(columns | {"status": "ok", "origin": ""}).astype({"patient": "str"})
+    columns |= {"status": "ok", "origin": "", "category": None}
+    scored = pd.DataFrame(columns).astype({"patient": "str"})
     sizes = {
         column: {group["name"]: group["films"] for group in subgroup["groups"]}
         for column, subgroup in measure(scored, 0.5)["subgroups"].items()

@@ -137,7 +137,7 @@ def test_micro_batches_are_normalised_as_their_whole_step(hospital, tmp_path, mo
     def watching(self, model, batch):
         outputs = real(self, model, batch)
         if torch.is_grad_enabled():
-            logits[self.recipe.gradient_accumulation] += outputs[1].tolist()
+            logits[self.recipe.gradient_accumulation] += outputs[1][:, 0].tolist()
         return outputs
 
     monkeypatch.setattr(Findings, "train_step", watching)
