@@ -1,5 +1,5 @@
-# A plain timm classifier under lungx-mini's training, for the like-for-like comparison.
-extends: lungx-mini
+# A plain timm classifier under the same training as LungX, for the like-for-like comparison.
+extends: pneumonia
 architecture: baseline
 model:
   image_size: 224

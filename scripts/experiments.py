@@ -33,20 +33,20 @@ _SAME_TRAINING = {
     "model.crop_fraction": 1,
     "augmentation": {},
     "target_sensitivity": 0.95,
-    "emphasis": [each for each in load_recipe("lungx-mini").emphasis if not each.offset],
+    "emphasis": [each for each in load_recipe("pneumonia").emphasis if not each.offset],
 }
 
 
 def _baseline(backbone: str) -> tuple[str, dict[str, Any]]:
-    """Trained as lungx-mini is, so that only the network differs."""
+    """Trained as the small LungX is, so that only the network differs."""
     return "scripts/baseline.yaml", {"model.backbone": backbone}
 
 
 _COMPARED: dict[str, tuple[str, dict[str, Any]]] = {
-    "mini": ("lungx-mini", {}),
-    "mini-no-cbam": ("lungx-mini", {"model.cbam": False}),
-    "mini-no-fusion": ("lungx-mini", {"model.fusion": False}),
-    "mini-no-transformer": ("lungx-mini", {"model.depth": 0}),
+    "mini": ("pneumonia", {}),
+    "mini-no-cbam": ("pneumonia", {"model.cbam": False}),
+    "mini-no-fusion": ("pneumonia", {"model.fusion": False}),
+    "mini-no-transformer": ("pneumonia", {"model.depth": 0}),
     "full-size": ("lungx", {"learning_rate": 4e-4, "backbone_rate": 1, "transformer_rate": 0.15}),
     "efficientnet-b0": _baseline("efficientnet_b0.ra_in1k"),
     "densenet121": _baseline("densenet121.ra_in1k"),

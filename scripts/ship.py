@@ -19,6 +19,8 @@ _SHIM_SOURCE = '''"""The installed classes, for `trust_remote_code=True`."""
 
 from lungx_hf.auto import *  # noqa: F403
 '''
+_CREDITED_AS = {"effusion": "nih"}  # Its films and labels are NIH's, from a copy without names.
+_MASKS = "covid-qu-ex"
 
 
 def ship(run: Path, name: str) -> None:
@@ -41,9 +43,22 @@ def ship(run: Path, name: str) -> None:
     else:
         (target / f"{_SHIM}.py").write_text(_SHIM_SOURCE)
         model = load_classifier(target)
+        _credit(target / TRAINING_FILE, masks=model.config.lung_head)
         seen = SeenFilms.of(run)  # Shipped weights are trained on public films only.
         SeenFilms({role: seen.public[role] | seen.own[role] for role in ROLES}).write(target)
     export_onnx(model, target, borrow_weights=True)
+
+
+def _credit(path: Path, masks: bool) -> None:
+    """A run knows some of its data only by a folder's name."""
+
+    def credited(sources: list[str]) -> list[str]:
+        return sorted({_CREDITED_AS.get(source, source) for source in sources})
+
+    record = read_json(path)
+    record["sources"] = credited(record["sources"]) + [_MASKS] * masks
+    record["taught_by"] = {name: credited(own) for name, own in record["taught_by"].items()}
+    write_json(path, record)
 
 
 def _through_shim(reference: str) -> str:

@@ -23,7 +23,7 @@ from .stored_format import (
 FORMAT_1_NETWORKS = Path(__file__).with_name("format_1_networks.json")
 TRAINING_FILE = "training.json"
 EVALUATION_FILE = "evaluation.json"
-_BUFFERS = ("running_mean", "running_var", "num_batches_tracked", "calibration")
+_BUFFERS = ("running_mean", "running_var", "num_batches_tracked", "calibration", "mixing")
 
 
 def classifier_config(folder: Path) -> dict[str, Any]:

@@ -4,7 +4,6 @@ torchvision's transforms give every film of a batch the same parameters.
 """
 
 import math
-from collections.abc import Iterator
 from typing import Annotated
 
 import torch
@@ -13,28 +12,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..explain.blur import blur
+from . import photographing
+from .dice import Dice
 
-DICE = 32  # Uniform random numbers that come with each drawn film.
 Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class Dice:
-    """Hands out a batch's random numbers one at a time, shaped to broadcast over its films."""
-
-    def __init__(self, values: Tensor) -> None:
-        self._rolls: Iterator[Tensor] = iter(values.T[..., None, None, None])
-
-    def between(self, low: float, high: float) -> Tensor:
-        return low + (high - low) * next(self._rolls)
-
-    def around(self, spread: float) -> Tensor:
-        return self.between(-spread, spread)
-
-    def factor(self, largest: float) -> Tensor:
-        return self.around(math.log(largest)).exp()
-
-    def chance(self, probability: float) -> Tensor:
-        return next(self._rolls) < probability
 
 
 class Augmentation(BaseModel):
@@ -54,14 +35,21 @@ class Augmentation(BaseModel):
     local_contrast: NonNegativeFloat = 0.8
     noise: NonNegativeFloat = 0.02
     erasing: Probability = 0.25
+    tilt: float = Field(0, ge=0, lt=0.5)  # As when a camera looks at the film from one side.
+    photos: Probability = 0  # The share of films that get each of the next three.
+    moire: NonNegativeFloat = 0.08
+    glare: NonNegativeFloat = 0.35
+    compression: NonNegativeFloat = 2.0
 
     def __call__(
         self, squares: Tensor, masks: Tensor, dice: Dice, size: int
     ) -> tuple[Tensor, Tensor]:
         """Films between 0 and 1, and their box masks moved with them."""
         transform = self._geometry(dice)
-        films, masks = _warp(squares, transform, size), _warp(masks, transform, masks.shape[-1])
-        films = self._tone(self._detail(films, dice), dice)
+        tilt = torch.cat([dice.around(self.tilt) for _ in "xy"], dim=3) if self.tilt else None
+        films = _warp(squares, transform, tilt, size)
+        masks = _warp(masks, transform, tilt, masks.shape[-1])
+        films = self._photograph(self._tone(self._detail(films, dice), dice), dice)
         erased = dice.chance(self.erasing) & _rectangles(dice, size, films.device)
         return torch.where(erased, films.mean((2, 3), keepdim=True), films), masks
 
@@ -93,9 +81,21 @@ class Augmentation(BaseModel):
         noise = dice.around(self.noise).clamp(min=0) * torch.randn_like(films)
         return (films + noise).clamp(0, 1)
 
+    def _photograph(self, films: Tensor, dice: Dice) -> Tensor:
+        harms = (
+            (photographing.glare, self.glare),
+            (photographing.moire, self.moire),
+            (photographing.compress, self.compression),
+        )
+        for harm, strength in harms if self.photos else ():
+            films = torch.where(dice.chance(self.photos), harm(films, dice, strength), films)
+        return films.clamp(0, 1)
 
-def _warp(planes: Tensor, transform: Tensor, size: int) -> Tensor:
+
+def _warp(planes: Tensor, transform: Tensor, tilt: Tensor | None, size: int) -> Tensor:
     grid = functional.affine_grid(transform, [len(planes), 1, size, size], align_corners=False)
+    if tilt is not None:
+        grid = grid / (1 + (grid * tilt).sum(3, keepdim=True))
     return functional.grid_sample(planes, grid, align_corners=False)
 
 

@@ -1,6 +1,7 @@
 """Which findings a run teaches, and on which films."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +34,12 @@ def _roots(table: pd.DataFrame) -> pd.Series:
     return table.origin.map(folders)
 
 
-def choose_findings(table: pd.DataFrame, wanted: list[str]) -> tuple[list[str], list[str]]:
+def choose_findings(
+    table: pd.DataFrame, wanted: list[str], order: Sequence[str] = ()
+) -> tuple[list[str], list[str]]:
     """Those that are `wanted`, or else all that have enough films. Also returns notes."""
-    available = findings_in(table)
+    known = findings_in(table)
+    available = [name for name in dict.fromkeys([*order, *known]) if name in known]
     if missing := [name for name in wanted if name not in available]:
         raise LungXError(
             f"the data has no labels for {missing[0]}, but only for {', '.join(available)}: "
@@ -57,7 +61,7 @@ def choose_findings(table: pd.DataFrame, wanted: list[str]) -> tuple[list[str], 
     return chosen, [
         f"{name} is not taught, as the data has only {films}"
         for name, films in scarce.items()
-        if name not in chosen
+        if name not in chosen and counts[name, 1]
     ]
 
 

@@ -82,16 +82,30 @@ class LabelRules(BaseModel):
 
     def apply(self, table: pd.DataFrame, training: bool) -> pd.DataFrame:
         """A derived finding is present with any of its parts, and absent without all of them."""
-        table = table.assign(labels=[dict(labels) for labels in table.labels])
+        table = table.assign(**{c: [dict(each) for each in table[c]] for c in ("labels", "boxes")})
         for name, parts in self.derived_findings.items():
-            for labels, category in zip(table.labels, table.category.fillna(""), strict=True):
+            if training and sum(_known(table, part) for part in parts) < min(2, len(parts)):
+                continue  # It would only repeat its one part.
+            films = zip(table.labels, table.boxes, table.category.fillna(""), strict=True)
+            for labels, boxes, category in films:
+                if (
+                    present := [part for part in parts if labels.get(part)]
+                ) and boxes.keys() >= set(present):
+                    boxes.setdefault(name, [box for part in present for box in boxes[part]])
                 found = {labels.get(part) for part in parts}
                 if 1 in found or found == {0} or label_key(category) in NORMAL:
                     labels.setdefault(name, int(1 in found))
         for rule in self.implications:
-            for labels in table.labels[rule.matches(table)]:
+            matched = rule.matches(table)
+            # A label is withheld in favour of better ones, so only if there are any.
+            withheld = [n for n in rule.unknown if training and _known(table[~matched], n)]
+            for labels in table.labels[matched]:
                 for value, names in enumerate((rule.absent, rule.present)):
                     labels |= {name: value for name in names if name not in labels}
-                for name in rule.unknown if training else ():
+                for name in withheld:
                     labels.pop(name, None)
         return table
+
+
+def _known(table: pd.DataFrame, finding: str) -> bool:
+    return any(finding in labels for labels in table.labels)

@@ -16,12 +16,16 @@ from . import splits
 from .cache import decode_films
 from .choosing import choose_findings, join, labelled_for
 from .label_rules import LabelRules, as_label
+from .label_words import as_names
 from .labels import Labelling
 from .lung_masks import read_mask
 from .schema import SPLITS, TRAIN, UNKNOWN, Collection, for_finding
 from .splits import CONTRADICTED, LEFT_OUT
 
 _SHORTCUT_AUC = 0.65
+
+
+Names = Annotated[list[str], AfterValidator(as_names)]
 
 
 class DataPlan(Labelling, LabelRules):
@@ -34,6 +38,7 @@ class DataPlan(Labelling, LabelRules):
     split_by_film: tuple[PositiveInt, PositiveInt] | None = None
     film_check: bool = True
     lung_masks: str | None = None
+    finding_order: Names = []
 
 
 @dataclass
@@ -92,7 +97,7 @@ def decode(
 ) -> PreparedFilms:
     """The findings and films that the plan chooses, not yet split."""
     everything = join(collections, plan, plan.lung_masks)
-    findings, notes = choose_findings(everything, wanted)
+    findings, notes = choose_findings(everything, wanted, plan.finding_order)
     notes = [note for collection in collections for note in collection.notes] + notes
     table = labelled_for(everything, findings)
     if unknown := len(everything) - len(table):

@@ -8,9 +8,9 @@ import torch
 from pydantic import PositiveFloat
 from torch.utils.data import Dataset
 
-from .augmentation import DICE
 from .boxes import box_mask, turn_boxes
 from .cache import LEVELS
+from .dice import DICE
 from .label_rules import Selector
 from .lung_masks import MASK_SIDE
 from .preparation import PreparedFilms
@@ -26,6 +26,7 @@ class Emphasis(Selector):
 
     weight: PositiveFloat = 1
     offset: float = 0
+    map_offset: float = 0  # The same for the strongest cells of the main finding's map.
 
 
 def balancing_weights(table: pd.DataFrame, by_source: bool) -> np.ndarray:

@@ -59,7 +59,7 @@ def _model_chooser(models: Models) -> gr.Radio:
 
 
 def _explanations(predictor: Predictor) -> list[tuple[str, str]]:
-    return [(describe(name).title, name) for name in predictor.explanations]
+    return [(describe(name).title, name) for name in predictor.useful_explanations]
 
 
 def _predict(predictor: Predictor, path: str, explanation: str | None = None) -> Prediction:
@@ -98,7 +98,7 @@ def _one_film(models: Models) -> gr.Radio:
         predictor = models[name]
         try:
             prediction = _predict(
-                predictor, path, wanted if wanted in predictor.explanations else None
+                predictor, path, wanted if wanted in predictor.useful_explanations else None
             )
         except FilmError as error:
             return views.problem(error)
@@ -108,7 +108,7 @@ def _one_film(models: Models) -> gr.Radio:
         return str(EXAMPLES[chosen.index])
 
     def offer(name: str, wanted: str) -> gr.Radio:
-        known = models[name].explanations
+        known = models[name].useful_explanations
         return gr.Radio(_explanations(models[name]), value=wanted if wanted in known else known[0])
 
     examples.select(pick, None, film, show_progress="hidden", **_AT_ONCE, **_HIDDEN)

@@ -49,6 +49,7 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
             size=picture.size,
             record=_download("application/json", json.dumps(record, indent=1)),
             point=predictor.operating_point,
+            caveat=predictor.caveat,
             measured=_measured(
                 predictor.folder, predictor.engine.fingerprint, predictor.findings[0]
             ),

@@ -10,9 +10,9 @@ from ..checkpoints.records import read_training
 from ..data.cache import pixel_digest
 from ..data.schema import TEST, VALIDATION, Collection, film_source
 from ..data.seen import ROLES, SPLITS_FILE, TRAINED, TUNED, SeenFilms, read_splits
-from ..data.sources import OVERLAPS, SOURCES
 from ..errors import FilmError, LungXError
 from ..films.reader import read_film
+from ..sources import OVERLAPS, SOURCES
 
 TEST_SPLIT = "the test split"
 _PROBES = 5

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..data.label_rules import LabelRules
 from ..data.schema import Collection, findings_in, for_finding
-from ..data.sources import SOURCES, title_of
 from ..errors import LungXError
 from ..inference.predictor import Predictor
+from ..sources import SOURCES, title_of
 from .scoring import score_films, scores_for
 from .selection import TEST_SPLIT, Exposure, choose_films
 from .summary import TOGETHER

@@ -14,7 +14,7 @@ class Explanation(NamedTuple):
     caption: str
 
 
-def describe(name: str) -> Explanation:
+def describe(name: str, gates_taught: bool = False) -> Explanation:
     kind, _, number = name.rpartition("-")
     if name == EVIDENCE:
         return Explanation(
@@ -35,10 +35,11 @@ def describe(name: str) -> Explanation:
         )
     scales = {"1": "fine", "2": "middle", "3": "coarse"}
     title = f"CBAM, {scales[number]} scale" if kind == "cbam" else f"Attention, block {number}"
+    taught = " It was taught with lung masks to favour the lungs." * gates_taught
     return Explanation(
         title,
         "Where this layer's spatial attention lets features through; "
-        "it is not evidence of disease.",
+        f"it is not evidence of disease.{taught}",
     )
 
 

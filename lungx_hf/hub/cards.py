@@ -14,10 +14,10 @@ from ..checkpoints.records import (
     read_evaluation,
     read_training,
 )
-from ..data.sources import SOURCES
 from ..evaluation.summary import METRIC_TITLES
 from ..evaluation.templates import environment
 from ..findings import findings_of
+from ..sources import SOURCES, adults_only
 
 _MARKUP = str.maketrans({sign: f"&#{ord(sign)};" for sign in "<>&|[]*`\\!"} | {"\n": " "})
 
@@ -26,7 +26,8 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
     """`repo_id` is what the usage example loads: a Hub id, or a shipped name."""
     config, training = classifier_config(folder), read_training(folder, weights)
     results = read_evaluation(folder, weights).get("results", [])
-    sources = read_training(folder).get("sources", [])
+    lineage = read_training(folder)
+    sources, taught_by = lineage.get("sources", []), lineage.get("taught_by", {})
     name, points = repo_id.rpartition("/")[2], read_points(config, weights)
     main = next(iter(points))
     pretrained = [config[part] for part in ("backbone", "transformer") if part in config]
@@ -53,7 +54,9 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
         main=main,
         points=points,
         point=points[main],
-        taught_by=read_training(folder).get("taught_by", {}),
+        taught_by=taught_by,
+        caveat=adults_only(list(points), taught_by),
+        derived=config.get("derived_findings") or {},
         all_results=results,
         training=training,
         sources={source: SOURCES.get(source) for source in sources},

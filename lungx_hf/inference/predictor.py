@@ -5,7 +5,7 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -16,14 +16,15 @@ import numpy as np
 from ..checkpoints.locating import ModelName, checkpoint, display_name
 from ..checkpoints.onnx_manifest import current_manifest
 from ..checkpoints.operating_point import read_points
-from ..checkpoints.records import classifier_config
+from ..checkpoints.records import classifier_config, read_training
 from ..cores import usable_cores
 from ..errors import FilmError, LungXError, UnreadableFilm
-from ..explain.explanations import GRAD_CAM, to_heat
+from ..explain.explanations import GRAD_CAM, describe, to_heat
 from ..films.film import Film
 from ..films.film_check import admit
 from ..films.preprocessing import Preprocessing
 from ..findings import are_exclusive
+from ..sources import adults_only
 from .onnx_engine import OnnxEngine, packaged_film_check
 from .results import Anatomy, Finding, Prediction
 
@@ -76,6 +77,17 @@ class Predictor:
         self.operating_points = read_points(self.config, self.engine.fingerprint)
         self.findings = list(self.operating_points)
         self.operating_point = self.operating_points[self.findings[0]]
+
+    @property
+    def useful_explanations(self) -> list[str]:
+        """The explanations, without those that showed nothing on validation films."""
+        weak = self.config.get("weak_explanations") or ()
+        return [name for name in self.explanations if name not in weak] or self.explanations[:1]
+
+    @cached_property
+    def caveat(self) -> str | None:
+        """On whom the other findings were measured, if that limits them."""
+        return adults_only(self.findings, read_training(self.folder).get("taught_by", {}))
 
     @property
     def torch_engine(self) -> "TorchEngine":
@@ -179,12 +191,16 @@ class Predictor:
         for place, (name, point) in enumerate(self.operating_points.items()):
             probability, logit = probabilities[place], float(logits[place])
             heat = to_heat(explanation, maps[place], probability, point.threshold)
+            located = name not in (self.config.get("unlocated_findings") or ())
             findings[name] = Finding(
-                name, probability, point.threshold, point.measured, logit, heat, anatomy
+                name, probability, point.threshold, point.measured, located, logit, heat, anatomy
             )
         embedding = outputs.get("embedding")
         later = partial(_embed, self.folder, self.engine.fingerprint, self._preprocessing, film)
-        return Prediction(findings, explanation, film, later if embedding is None else embedding)
+        caption = describe(explanation, self.config.get("gates_taught", False)).caption
+        return Prediction(
+            findings, explanation, caption, film, later if embedding is None else embedding
+        )
 
 
 def _embed(folder: Path, weights: str, preprocessing: Preprocessing, film: Film) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from ..errors import LungXError
-from ..explain.explanations import describe
 from ..explain.overlays import draw_film, draw_heat
 from ..explain.regions import Place, find_peak, find_places, over_the_picture
 from ..films.film import Film, Region
@@ -34,6 +33,7 @@ class Finding:
     probability: float
     threshold: float
     measured: bool
+    located: bool = field(repr=False)
     logit: float = field(repr=False)
     heat: np.ndarray = field(repr=False)
     anatomy: Anatomy = field(repr=False)
@@ -53,8 +53,8 @@ class Finding:
 
     @cached_property
     def regions(self) -> list[Place]:
-        """Where it is, the strongest place first. A finding that is not present has none."""
-        if not self.present:
+        """Where it is, the strongest place first; none if it is absent or its map is weak."""
+        if not (self.present and self.located):
             return []
         lungs = None if self.name in OUTSIDE_THE_LUNGS else self.anatomy.lungs
         return find_places(self.heat, self.anatomy.region, lungs, self.anatomy.sides_known)
@@ -66,6 +66,7 @@ class Prediction:
 
     findings: dict[str, Finding]
     explanation: str
+    caption: str = field(repr=False)
     film: Film = field(repr=False)
     _embedding: np.ndarray | Callable[[], np.ndarray] = field(repr=False)
 
@@ -108,10 +109,6 @@ class Prediction:
     def correction(self) -> str | None:
         """What was done to put the film right."""
         return self.film.correction
-
-    @property
-    def caption(self) -> str:
-        return describe(self.explanation).caption
 
     @cached_property
     def lungs(self) -> np.ndarray | None:

@@ -27,6 +27,8 @@ class ClassifierConfig(FilmConfig):
     """`id2label` names the findings, each with a sigmoid. A new `num_labels` makes them classes.
 
     `derived_findings` and `implications` are the rules by which training read its labels.
+    The page does not offer the `weak_explanations`, and `unlocated_findings` get no regions:
+    on validation films their maps did no better than a fixed point.
     """
 
     id2label: Any = None
@@ -35,8 +37,12 @@ class ClassifierConfig(FilmConfig):
     evidence_head: bool = False
     evidence_taught: bool = True  # False after the head was replaced, so that it never shows.
     lung_head: bool = False
+    mixes_maps: bool = False  # The scores draw on the strongest cells of the maps.
+    gates_taught: bool = False  # With lung masks.
     operating_point: dict[str, Any] | None = None
     explanations: list[str] | None = None
+    weak_explanations: list[str] | None = None
+    unlocated_findings: list[str] | None = None
     derived_findings: dict[str, list[str]] | None = None
     implications: list[dict[str, Any]] | None = None
 

@@ -28,6 +28,7 @@ from .modeling_film_check import FILES, find_film_check
 from .pipeline_lungx import LungXPipeline
 
 EVIDENCE_BIAS = -3.0  # Most cells of most films are clear.
+_STRONGEST_SHARE = 0.04
 _PUSH_OPTIONS = ("private", "token", "commit_message", "create_pr")
 
 
@@ -44,6 +45,7 @@ class ClassifierOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
     lung_logits: Tensor | None = None
+    gates: tuple[Tensor, ...] | None = None
 
 
 @dataclass
@@ -61,12 +63,16 @@ class Encoding:
 
 class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
     calibration: Tensor
+    mixing: Tensor
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         # The logits' scales, then their shifts. As a buffer it is part of the fingerprint.
         neutral = torch.tensor([[1.0], [0.0]]).repeat(1, config.num_labels)
         self.register_buffer("calibration", neutral.squeeze(1))
+        if config.mixes_maps:
+            # Each score's weights for every head's logit, and then for every map's strongest cells.
+            self.register_buffer("mixing", torch.eye(config.num_labels, 2 * config.num_labels))
         config.keys_to_ignore_at_inference = [f.name for f in fields(ClassifierOutput)[2:]]
 
     @property
@@ -103,6 +109,7 @@ class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         return_dict: bool | None = None,
+        output_gates: bool = False,
     ) -> Any:
         """`labels` has a column for each finding, or one value for the main one: 1, 0, or else
         negative or NaN for unknown. For exclusive classes it has each film's class.
@@ -115,6 +122,8 @@ class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
         )
         if _asked(output_hidden_states, self.config.output_hidden_states):
             output["hidden_states"] = tuple(encoding.hidden_states)
+        if output_gates and encoding.gates:
+            output["gates"] = tuple(encoding.gates)
         attentions = encoding.attentions or encoding.gates
         if attentions and _asked(output_attentions, self.config.output_attentions):
             output["attentions"] = tuple(attentions)
@@ -157,6 +166,9 @@ class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
         lone = self.training and pixel_values.shape[0] == 1
         with _running_statistics(self) if lone else nullcontext():
             encoding = self.encode(pixel_values.to(self.calibration.dtype))
+        if self.config.mixes_maps and encoding.evidence_logits is not None:
+            terms = torch.cat([encoding.logits, strongest_cells(encoding.evidence_logits)], dim=1)
+            encoding.logits = (terms[:, None] * self.mixing).sum(2)
         encoding.logits = encoding.logits * self.calibration[0] + self.calibration[1]
         if encoding.evidence_logits is not None and self.config.num_labels == 1:
             encoding.evidence_logits = encoding.evidence_logits[:, 0]
@@ -243,6 +255,12 @@ class FilmClassifier(CopiesItsOwnCode, FilmNetwork):
         except ImportError:
             return super().push_to_hub(repo_id, private=private, **options)
         return push_model(self, repo_id, private=private, **options)
+
+
+def strongest_cells(maps: Tensor) -> Tensor:
+    """The mean of each map's highest logits."""
+    cells = maps.flatten(2)
+    return cells.topk(max(1, round(_STRONGEST_SHARE * cells.shape[2]))).values.mean(2)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
-# The shipped full-size checkpoint: the paper's architecture, trained as lungx-mini is.
-extends: lungx-mini
+# The shipped full-size checkpoint: the paper's architecture, for pneumonia alone.
+extends: pneumonia
 model:
   image_size: 300
   backbone: efficientnet_b3.ra2_in1k

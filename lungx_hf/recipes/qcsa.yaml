@@ -1,5 +1,5 @@
-# The shipped QCSA checkpoint: the paper's network, trained from scratch as lungx-mini is.
-extends: lungx-mini
+# The shipped QCSA checkpoint: the paper's network, trained from scratch.
+extends: pneumonia
 architecture: qcsa
 model:
   image_size: 224

@@ -8,8 +8,8 @@ from scipy.special import log_softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.augmentation import Dice
 from ..data.collections import load_other_pictures
+from ..data.dice import Dice
 from ..data.schema import Collection
 from ..errors import LungXError
 from ..films.film_check import OTHER, POSES
@@ -17,7 +17,7 @@ from ..findings import DEFAULT_FINDING
 from .objectives import Batch, Metrics, Objective, model_input
 from .recipe import Recipe
 
-_SPOILT_SHARE = 0.25
+_SPOILT_SHARE = 0.35
 _WHITE_SURROUND_SHARE = 0.3
 
 
@@ -97,6 +97,11 @@ def _one_lung(square: Tensor) -> Tensor:
     return _crop(half, _uniform(0, 0.58 - width), 0, width, 1)
 
 
+def _upper_or_lower_half(square: Tensor) -> Tensor:
+    height = _uniform(0.35, 0.54)
+    return _crop(square, 0, 0 if _uniform(0, 1) < 0.7 else 1 - height, 1, height)
+
+
 def _close_up(square: Tensor) -> Tensor:
     width, height = _uniform(0.15, 0.45), _uniform(0.15, 0.45)
     return _crop(square, _uniform(0, 1 - width), _uniform(0, 1 - height), width, height)
@@ -126,4 +131,11 @@ def _blobs(square: Tensor) -> Tensor:
     return functional.interpolate(noise, square.shape[-2:], mode="bicubic")[0].clamp(0, 1)
 
 
-_SPOILERS = (_one_lung, _one_lung, _close_up, _shoulders_or_belly, _jigsaw, _swirl, _blobs)
+_SPOILERS = (
+    *[_one_lung, _upper_or_lower_half] * 3,
+    _close_up,
+    _shoulders_or_belly,
+    _jigsaw,
+    _swirl,
+    _blobs,
+)

@@ -106,11 +106,11 @@ class Loop:
         table = self.films.table.iloc[rows]
         # With several findings, films that have any are drawn as often as those that have none.
         weights = balancing_weights(table.assign(label=table.stratum > 0), recipe.balance_sources)
-        offsets = np.zeros(len(rows), np.float32)
+        offsets = np.zeros((len(rows), 2), np.float32)
         for emphasis in recipe.emphasis:
             matched = emphasis.matches(table)
             weights[matched] *= emphasis.weight
-            offsets[matched] += emphasis.offset
+            offsets[matched] += emphasis.offset, emphasis.map_offset
         size, films = recipe.batch_size, Films(self.films, rows)
         draws = Draws(films, weights, offsets, self.epoch_steps * size, recipe.seed)
         return self._loader(Subset(draws, range(self.progress.step * size, self.steps * size)))

@@ -1,9 +1,14 @@
 """The losses. Each gives a value for every film, so that unknown labels can be weighed by zero."""
 
+from collections.abc import Sequence
+
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-_STRONGEST_SHARE = 0.04
+from ..models.modeling_classifier import strongest_cells
+
+_GATE_OUTSIDE, _GATE_INSIDE = 0.15, 0.9
 _POOLED_WEIGHT = 0.25
 
 
@@ -23,8 +28,15 @@ def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
     return bce(logits, shares).mean((2, 3))
 
 
-def evidence_loss(logits: Tensor, masks: Tensor, masks_known: Tensor, labels: Tensor) -> Tensor:
+def evidence_loss(
+    logits: Tensor, masks: Tensor, masks_known: Tensor, labels: Tensor, offsets: Tensor | float = 0
+) -> Tensor:
     """Each cell against its share of boxes where known, and the strongest against the label."""
-    flat = logits.flatten(2)
-    strongest = flat.topk(max(1, round(_STRONGEST_SHARE * flat.shape[2]))).values.mean(2)
-    return mask_loss(logits, masks) * masks_known + _POOLED_WEIGHT * bce(strongest, labels)
+    pooled = bce(strongest_cells(logits) - offsets, labels)
+    return mask_loss(logits, masks) * masks_known + _POOLED_WEIGHT * pooled
+
+
+def gate_loss(gates: Sequence[Tensor], lungs: Tensor) -> Tensor:
+    """Left alone, a spatial gate opens everywhere. This keeps it wider open over the lungs."""
+    wanted = _GATE_OUTSIDE + (_GATE_INSIDE - _GATE_OUTSIDE) * lungs
+    return torch.cat([mask_loss(gate.float().logit(1e-4), wanted) for gate in gates], 1).sum(1)

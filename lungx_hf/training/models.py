@@ -23,7 +23,8 @@ from .recipe import Recipe, unknown_field
 
 _SET_BY_TRAINING = (
     "evidence_head", "evidence_taught", "lung_head", "explanations", "operating_point",
-    "derived_findings", "implications", "id2label", "problem_type",
+    "derived_findings", "implications", "id2label", "problem_type", "mixes_maps", "gates_taught",
+    "weak_explanations", "unlocated_findings",
 )  # fmt: skip
 
 
@@ -36,6 +37,7 @@ def build_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = Fals
         kept = [name for name in parent.findings if name not in findings]
         child = with_findings(parent, [*findings, *kept], **_changes(recipe, config, lungs))
         child.scales_and_shifts[: len(findings)] = torch.tensor([1.0, 0.0])
+        child.config.unlocated_findings = [n for n in config.unlocated_findings or () if n in kept]
         return child
     try:
         model = model_class(config.model_type).for_training(config)
@@ -59,6 +61,7 @@ def configure_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = 
         settings |= recipe.stored() | {"id2label": dict(enumerate(findings)) or None}
         settings["evidence_head"] = recipe.evidence_weight > 0
         settings["lung_head"] = lungs and recipe.lung_weight > 0
+        settings["gates_taught"] = settings["lung_head"] and recipe.gate_weight > 0
     return config_class(**settings)
 
 

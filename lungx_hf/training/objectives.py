@@ -1,25 +1,21 @@
 """What a run teaches. The loop is the same for findings and for the film check."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..checkpoints.locating import checkpoint
-from ..data.augmentation import Dice
-from ..data.sampling import balancing_weights
-from ..data.schema import UNKNOWN, for_finding
+from ..data.dice import Dice
+from ..data.schema import UNKNOWN
 from ..errors import LungXError
-from ..evaluation.calibration import calibrate
 from ..evaluation.metrics import point_metrics
 from ..films.preprocessing import Preprocessing
 from ..models.loading import load_classifier
-from .losses import bce, bce_and_focal, evidence_loss, mask_loss
+from .losses import bce, bce_and_focal, evidence_loss, gate_loss, mask_loss
 from .recipe import Recipe
 
 Batch = dict[str, Tensor]
@@ -43,10 +39,6 @@ class Objective(ABC):
     def metrics(self, logits: np.ndarray, labels: np.ndarray) -> Metrics:
         """At least `loss`, and whatever the recipe selects by."""
 
-    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> np.ndarray:
-        """Fit anything that is stored with the best weights. Returns the logits after that."""
-        return logits
-
 
 def model_input(squares: Tensor, preprocessing: Preprocessing) -> Tensor:
     pixels = preprocessing.normalize(squares).expand(-1, 3, -1, -1)
@@ -68,9 +60,12 @@ class Findings(Objective):
         films, masks = recipe.augmentation(
             batch["square"], batch["masks"], Dice(batch["dice"]), self.preprocessing.image_size
         )
-        output, targets = model(model_input(films, self.preprocessing)), labels.clamp(min=0)
+        output = model(model_input(films, self.preprocessing), output_gates=recipe.gate_weight > 0)
+        targets = labels.clamp(min=0)
         logits = output["logits"][:, : len(self.taught)].float()
-        offsets = functional.pad(batch["offset"][:, None], (0, len(self.taught) - 1))
+        offsets, map_offsets = functional.pad(
+            batch["offset"].T[..., None], (0, len(self.taught) - 1)
+        )
         weights = self._weights(targets) * (labels != UNKNOWN)
         losses = weights * bce_and_focal(
             logits - offsets, targets, recipe.focal_weight, recipe.focal_gamma
@@ -80,12 +75,18 @@ class Findings(Objective):
         if "evidence_logits" in output:
             maps = output["evidence_logits"].float()
             maps = maps.reshape(len(maps), -1, *maps.shape[-2:])[:, : len(self.taught)]
-            evidence = evidence_loss(maps, masks[:, :-1], batch["masks_known"][:, :-1], targets)
+            evidence = evidence_loss(
+                maps, masks[:, :-1], batch["masks_known"][:, :-1], targets, map_offsets
+            )
             losses = losses + recipe.evidence_weight * weights * evidence
         loss = losses.sum(1)
         if "lung_logits" in output:
-            lungs = mask_loss(output["lung_logits"].float()[:, None], masks[:, -1:])[:, 0]
-            loss = loss + recipe.lung_weight * batch["masks_known"][:, -1] * lungs
+            outline, known = output["lung_logits"].float()[:, None], batch["masks_known"][:, -1]
+            loss = loss + recipe.lung_weight * known * mask_loss(outline, masks[:, -1:])[:, 0]
+            if "gates" in output:  # Where a film has no mask, the model's own outline serves.
+                own = functional.interpolate(outline.detach(), masks.shape[-2:]).sigmoid()
+                lungs = torch.where(known[:, None, None, None] > 0, masks[:, -1:], own)
+                loss = loss + recipe.gate_weight * gate_loss(output["gates"], lungs)
         # A mean over films adds up alike across devices and accumulation.
         return loss.mean(), logits, labels
 
@@ -115,11 +116,11 @@ class Findings(Objective):
 
     def score(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         pixels = model_input(self.preprocessing.crop(batch["square"]), self.preprocessing)
-        return model(pixels)["logits"][:, : len(self.taught)].float(), batch["labels"]
+        return model(pixels)["logits"].float(), batch["labels"]
 
     def metrics(self, logits: np.ndarray, labels: np.ndarray) -> Metrics:
         """The main finding's figures, each other's AUC, and the loss over every known label."""
-        known = labels != UNKNOWN
+        known, logits = labels != UNKNOWN, logits[:, : len(self.taught)]
         losses = np.logaddexp(0, logits) - labels * logits
         main, *others = (
             point_metrics(label[kept], expit(logit[kept].astype(float)), 0.5) if kept.any() else {}
@@ -130,17 +131,3 @@ class Findings(Objective):
             for name, each in zip(self.taught[1:], others, strict=True)
         }
         return {"loss": float(losses[known].mean())} | main | aucs
-
-    def finish(self, model: Any, logits: np.ndarray, validation: pd.DataFrame) -> np.ndarray:
-        points, validation = {}, validation.reset_index(drop=True)
-        for place, finding in enumerate(self.taught):
-            if (own := for_finding(validation, finding)).label.nunique() == 2:
-                weights = balancing_weights(own, self.recipe.balance_sources)
-                scores = logits[own.index, place], own.label.to_numpy(), weights
-                fitted_on = f"{len(own):,} validation films"
-                points[finding] = calibrate(
-                    model, finding, *scores, self.recipe.target_sensitivity, fitted_on
-                )
-        model.set_operating_points(points)
-        scale, shift = model.scales_and_shifts[0].tolist()
-        return scale * logits[:, :1] + shift

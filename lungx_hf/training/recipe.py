@@ -3,10 +3,11 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Annotated, Any, Literal, get_origin
 
 import yaml
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -19,13 +20,21 @@ from pydantic import (
 from ..checkpoints.architectures import ARCHITECTURES
 from ..checkpoints.locating import display_name
 from ..data.augmentation import Augmentation, Probability
-from ..data.label_rules import Implication
-from ..data.preparation import DataPlan
+from ..data.label_rules import Implication, Selector
+from ..data.label_words import as_name
+from ..data.preparation import DataPlan, Names
 from ..data.sampling import Emphasis
 from ..errors import LungXError
 
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
+_Name = Annotated[str, AfterValidator(as_name)]
 _Layer = tuple[str | None, dict[str, Any]]  # A shipped recipe's name, or None, and the fields.
+
+
+class FalseAlarms(Selector):
+    """At most `share` of the matching validation films may get any flag."""
+
+    share: Probability
 
 
 class Recipe(DataPlan):
@@ -62,12 +71,16 @@ class Recipe(DataPlan):
     other_findings_weight: PositiveFloat = 0.4
     other_positives_weight: PositiveFloat = 3.0
     lung_weight: NonNegativeFloat = 1.0
+    gate_weight: NonNegativeFloat = 0
+    helper_findings: Names = []
     teacher: str | None = None
     teacher_weight: Probability = 0.5
 
     select_by: Literal["auc", "loss"] = "auc"
     patience: PositiveInt = 7
     target_sensitivity: float | None = Field(0.95, gt=0, le=1)
+    false_alarms: FalseAlarms | None = None
+    scores: dict[_Name, dict[_Name, float]] = {}
     save_every: PositiveInt = 200
 
     other_pictures: str | None = None
@@ -157,7 +170,12 @@ def unknown_field(name: str, known: list[str]) -> str:
 def _explain(problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        owners = {"augmentation": Augmentation, "emphasis": Emphasis, "implications": Implication}
+        owners = {
+            "augmentation": Augmentation,
+            "emphasis": Emphasis,
+            "implications": Implication,
+            "false_alarms": FalseAlarms,
+        }
         owner: Any = owners.get(problem["loc"][0], Recipe)
         return unknown_field(name, list(owner.model_fields))
     return f"{name} is {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"

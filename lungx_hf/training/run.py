@@ -28,6 +28,7 @@ from ..models.modeling_classifier import FilmClassifier
 from . import film_check
 from .collapse import check_finite, check_varied
 from .devices import check_batch_size, is_main_process, start_accelerator
+from .finishing import final_network, fit_operating_points
 from .loop import Loop
 from .models import build_model, configure_model, model_from_config
 from .objectives import Findings, Objective
@@ -138,7 +139,7 @@ def _preprocessing(model: FilmNetwork) -> Preprocessing:
 
 
 def _lineage(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """All the records' sources, and those that taught each finding."""
+    """All the records' sources, and those that gave films with each finding."""
     sources: set[str] = set()
     taught_by: dict[str, list[str]] = {}
     for record in records:
@@ -156,12 +157,18 @@ def _fit(loop: Loop, run: _Run) -> None:
         f"threads each), mixed precision: {accelerator.mixed_precision}"
     )
     loop.run()
+    if isinstance(model, FilmClassifier):
+        model = final_network(model, loop.recipe, films.findings)
     model.round_to_half()
     logits, _ = loop.validate(model)
     check_finite(logits)
-    check_varied(loop.objective.finish(model, logits, films.table.iloc[films.rows(VALIDATION)]))
+    if isinstance(model, FilmClassifier):
+        validation = films.table.iloc[films.rows(VALIDATION)]
+        logits = fit_operating_points(model, loop.recipe, logits, validation)[:, :1]
+    check_varied(logits)
     if accelerator.is_main_process:
-        loop.folder.finish(model, _record(loop, run.lineage), run.seen)
+        record = {"weights": model.fingerprint()} | _record(loop, run.lineage)
+        loop.folder.finish(model, record, run.seen)
     if isinstance(model, FilmClassifier):
         for finding, point in model.operating_points().items():
             accelerator.print(f"{finding}: {describe_point(point)}")
@@ -171,13 +178,13 @@ def _fit(loop: Loop, run: _Run) -> None:
 def _record(loop: Loop, inherited: dict[str, Any]) -> dict[str, Any]:
     """What may be published about the run: no film's name and no path."""
     recipe, counts = loop.recipe, loop.films.counts()
-    own = (
-        {"sources": [row["source"]], "taught_by": {parse_label(row["label"])[0]: [row["source"]]}}
+    own = [
+        {"sources": [row["source"]], "taught_by": {finding: [row["source"]]} if present else {}}
         for row in counts
         if row["train"]
-    )
+        for finding, present in [parse_label(row["label"])]
+    ]
     return {
-        "weights": loop.model.fingerprint(),
         "recipe": recipe.public(),
         **_lineage([inherited, *own]),
         "counts": counts,

@@ -11,10 +11,11 @@ from PIL import Image
 
 from lungx_hf import read_film
 from lungx_hf.data import cache, splits
-from lungx_hf.data.augmentation import DICE, Augmentation, Dice
+from lungx_hf.data.augmentation import Augmentation
 from lungx_hf.data.boxes import box_mask, turn_boxes
 from lungx_hf.data.cache import cache_folder
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.dice import DICE, Dice
 from lungx_hf.data.preparation import DataPlan, prepare, shortcut_warnings
 from lungx_hf.data.sampling import Draws, Films, balancing_weights
 from lungx_hf.films.film import Orientation

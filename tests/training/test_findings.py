@@ -15,8 +15,8 @@ from transformers import pipeline
 from lungx_hf import LungXError, LungXPipeline, Predictor
 from lungx_hf.checkpoints.onnx_export import export_onnx
 from lungx_hf.checkpoints.records import read_training
-from lungx_hf.data.augmentation import DICE
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.dice import DICE
 from lungx_hf.data.preparation import prepare
 from lungx_hf.data.sampling import Films
 from lungx_hf.demo import views
@@ -45,7 +45,7 @@ def test_an_unknown_label_gives_no_gradient(ward):
     prepared = prepare([load_collection(ward)], recipe, Preprocessing(64))
     unsure = np.flatnonzero(["MASS" not in labels for labels in prepared.table.labels])[:4]
     batch = default_collate([Films(prepared, unsure)[index] for index in range(4)])
-    batch |= {"dice": torch.rand(4, DICE), "offset": torch.zeros(4)}
+    batch |= {"dice": torch.rand(4, DICE), "offset": torch.zeros(4, 2)}
     model = build_model(recipe, prepared.findings, lungs=True)
     Findings(recipe, Preprocessing(64), prepared.findings).train_step(model, batch)[0].backward()
     assert prepared.findings == NAMES[:3] and model.lungs.weight.grad.any()
