@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from scripts.sections import write_section
 
-from . import against_peer, features, limits, scale
+from . import against_peer, features, hospital, limits, scale
 from .measuring import Inputs
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "features": features.measure,
     "scale": scale.measure,
     "limits": limits.measure,
+    "hospital": hospital.measure,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

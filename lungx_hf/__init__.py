@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .inference.predictor import Predictor
     from .inference.results import Prediction
 
+__version__ = "0.1.0"
 __all__ = [
     "BaselineConfig", "BaselineForImageClassification", "FilmError", "LungXConfig", "LungXError",
     "LungXForImageClassification", "LungXImageProcessor", "LungXPipeline", "Prediction",

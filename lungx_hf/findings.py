@@ -7,6 +7,16 @@ DEFAULT_FINDING = "PNEUMONIA"  # What a new config reports, and what a bare 1 or
 ABNORMAL = "ABNORMAL"
 # These lie in the middle of the chest, or anywhere, so a lung's side and zone say nothing of them.
 OUTSIDE_THE_LUNGS = {"CARDIOMEGALY", "ENLARGED_CARDIOMEDIASTINUM", "HERNIA", "SUPPORT_DEVICES"}
+SNOMED_CODES = {
+    DEFAULT_FINDING: ("233604007", "Pneumonia"),
+    "EFFUSION": ("60046008", "Pleural effusion"),
+    "CARDIOMEGALY": ("8186001", "Cardiomegaly"),
+    "ATELECTASIS": ("46621007", "Atelectasis"),
+    "PNEUMOTHORAX": ("36118008", "Pneumothorax"),
+    "MASS": ("309529002", "Lung mass"),
+    "TUBERCULOSIS": ("56717001", "Tuberculosis"),
+    ABNORMAL: ("168734001", "Standard chest X-ray abnormal"),
+}
 MULTI_LABEL = "multi_label_classification"
 _ABSENT = "NO_"
 

@@ -34,7 +34,11 @@ def test_python_blocks(page, tmp_path, monkeypatch, capsys):
     (tmp_path / "film.dcm").write_bytes(films.dicom(films.chest()))
     monkeypatch.chdir(tmp_path)
     for block in blocks(page, "python"):
-        exec(block, {})
+        if "__main__" in block:  # It starts processes, which import it.
+            (tmp_path / "program.py").write_text(block)
+            print(run("python", "program.py", cwd=tmp_path).stdout)
+        else:
+            exec(block, {})
         assert re.search(r"0\.\d+", capsys.readouterr().out)
 
 

@@ -1,5 +1,6 @@
 """Exporting a checkpoint to ONNX from its one PyTorch definition."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ from onnxscript import ir, optimizer
 
 from ..storage import replacing, write_json
 from .onnx_manifest import GRAPH_FILE, MANIFEST_FILE, source_digest
+from .stored_format import preprocessing_of
 
 
 class _Outputs(torch.nn.Module):
@@ -33,14 +35,28 @@ def export_onnx(model: Any, folder: Path, borrow_weights: bool = False) -> Path:
     else:
         borrowed = []
         optimizer.optimize(exported)
-    graph = exported.graph
-    for part in (exported, graph, *graph.all_nodes()):
-        part.metadata_props.clear()  # They hold local paths.
-    path = folder / GRAPH_FILE
-    with replacing(path) as new:
-        ir.save(exported, new)
+    path = _save(exported, folder / GRAPH_FILE, {})
     manifest = {"source": source_digest(folder), "weights": model.fingerprint()}
     write_json(folder / MANIFEST_FILE, manifest | {"borrowed": borrowed})
+    return path
+
+
+def export_alone(model: Any, path: Path) -> Path:
+    """One file with the weights, whose metadata says what goes in and what comes out."""
+    optimizer.optimize(exported := _trace(model))
+    thresholds = {name: point.threshold for name, point in model.operating_points().items()}
+    about = {"findings": list(thresholds), "thresholds": thresholds}
+    about["preprocessing"] = preprocessing_of(vars(model.config))
+    metadata = {name: json.dumps(value) for name, value in about.items()}
+    return _save(exported, path, metadata | {"fingerprint": model.fingerprint()})
+
+
+def _save(exported: Any, path: Path, metadata: dict[str, str]) -> Path:
+    for part in (exported, exported.graph, *exported.graph.all_nodes()):
+        part.metadata_props.clear()  # They hold local paths.
+    exported.metadata_props.update(metadata)
+    with replacing(path) as new:
+        ir.save(exported, new, format="protobuf")
     return path
 
 

@@ -1,5 +1,10 @@
 """The `lungx` command. Each command imports its heavy parts only when it runs."""
 
+from typing import Annotated
+
+import typer
+
+from .. import __version__
 from . import calibrate, demo, evaluate, export, predict, push, train
 from .errors import new_app, run
 
@@ -15,6 +20,21 @@ app.command()(calibrate.calibrate)
 app.command()(export.export)
 app.command()(push.push)
 app.command()(push.space)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lungx {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

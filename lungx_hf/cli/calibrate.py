@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from .options import Data, FilmCheck, Findings, Model, NegativeLabels, PositiveLabels, labelling_of
+from .options import (
+    Data,
+    FilmCheck,
+    Films,
+    Findings,
+    Model,
+    NegativeLabels,
+    PositiveLabels,
+    labelling_of,
+)
 
 
 def calibrate(
@@ -16,6 +25,7 @@ def calibrate(
         float, typer.Option(min=0.01, max=1, help="The share of films with a finding to flag.")
     ] = 0.95,
     findings: Findings = None,
+    films: Films = None,
     positive_labels: PositiveLabels = None,
     negative_labels: NegativeLabels = None,
     film_check: FilmCheck = True,
@@ -24,7 +34,7 @@ def calibrate(
     from ..evaluation.site_calibration import calibrate_for_site
     from ..evaluation.summary import describe_point
 
-    labelling = labelling_of(findings, positive_labels, negative_labels)
+    labelling = labelling_of(findings, positive_labels, negative_labels, films)
     points, notes = calibrate_for_site(model, data, out, sensitivity, labelling, film_check)
     print(
         *notes,

@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from ..errors import LungXError
-from .options import Data, FilmCheck, Findings, Models, NegativeLabels, PositiveLabels, labelling_of
+from .options import (
+    Data,
+    FilmCheck,
+    Films,
+    Findings,
+    Models,
+    NegativeLabels,
+    PositiveLabels,
+    labelling_of,
+)
 
 
 def evaluate(
@@ -24,6 +33,7 @@ def evaluate(
         typer.Option("--store", help="Keep the figures in each model's folder, for page and card."),
     ] = False,
     findings: Findings = None,
+    films: Films = None,
     positive_labels: PositiveLabels = None,
     negative_labels: NegativeLabels = None,
     film_check: FilmCheck = True,
@@ -35,7 +45,7 @@ def evaluate(
     from ..evaluation.evaluate import evaluate as run_evaluation
     from ..evaluation.summary import summary_lines
 
-    labelling = labelling_of(findings, positive_labels, negative_labels)
+    labelling = labelling_of(findings, positive_labels, negative_labels, films)
     report = run_evaluation(
         models or [None],
         data,

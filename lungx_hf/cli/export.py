@@ -6,20 +6,31 @@ from typing import Annotated
 import typer
 
 from ..errors import LungXError
+from .options import MODEL_HELP
 
 
-def export(folder: Annotated[Path, typer.Argument(help="A checkpoint folder.")]) -> None:
+def export(
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one self-contained ONNX file.")
+    ] = None,
+) -> None:
     """Add onnx/model.onnx to a checkpoint, so that it predicts quickly and without torch."""
-    from ..checkpoints.locating import PACKAGED, SHIPPED, checkpoint
+    from ..checkpoints.locating import PACKAGED, checkpoint
 
-    if (not folder.exists() and str(folder) in SHIPPED) or folder.resolve().parent == PACKAGED:
+    folder = checkpoint(model)
+    if not out and folder.resolve().parent == PACKAGED:
         raise LungXError(
             "the shipped checkpoints already run on ONNX; for a graph that stands alone, run: "
-            f"lungx push {folder.name} you/name --dry-run DIR"
+            f"lungx export {folder.name} --out {folder.name}.onnx"
         )
-    folder = checkpoint(folder)
+    if not out and not Path(model).expanduser().exists():
+        raise LungXError(f"{model} is no folder here: add --out FILE")
+    if out and out.exists() and (out.suffix != ".onnx" or out.resolve().is_relative_to(PACKAGED)):
+        raise LungXError(f"{out} exists and is not an earlier export: choose another name")
 
-    from ..checkpoints.onnx_export import export_onnx
+    from ..checkpoints.onnx_export import export_alone, export_onnx
     from ..models.loading import load_classifier
 
-    print(f"Wrote {export_onnx(load_classifier(folder), folder)}")
+    loaded = load_classifier(folder)
+    print(f"Wrote {export_alone(loaded, out) if out else export_onnx(loaded, folder)}")

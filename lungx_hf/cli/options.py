@@ -16,7 +16,17 @@ Models = Annotated[
 ]
 Data = Annotated[
     list[str],
-    typer.Option(help="A folder, label table, Parquet file or Hub dataset. Repeat it for several."),
+    typer.Option(
+        help="A folder, archive, label table, Parquet file or Hub dataset. Repeat it for several."
+    ),
+]
+Films = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH",
+        help="The folder, archive or DICOMDIR with a label table's films.",
+        show_default="the table's folder",
+    ),
 ]
 FilmCheck = Annotated[
     bool, typer.Option(help="Refuse what is not a frontal chest film, and put films upright.")
@@ -41,10 +51,13 @@ Public = Annotated[bool, typer.Option("--public", help="Make a new repository pu
 
 
 def labelling_of(
-    findings: list[str] | None, positive: list[str] | None, negative: list[str] | None
+    findings: list[str] | None,
+    positive: list[str] | None,
+    negative: list[str] | None,
+    films: str | None,
 ) -> "Labelling":
     from ..data.label_words import as_names
     from ..data.labels import Labelling
 
     words = {"positive_labels": positive or [], "negative_labels": negative or []}
-    return Labelling(findings=as_names(findings or []), **words)
+    return Labelling(findings=as_names(findings or []), films=films, **words)

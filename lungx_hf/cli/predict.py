@@ -3,23 +3,38 @@
 import json
 import sys
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..findings import label_of
-from ..storage import lock_file
 from .options import FilmCheck, Model
+
+_SHOWN_IDS = ("patient_id", "accession")
 
 
 def predict(
-    paths: Annotated[list[Path], typer.Argument(help="Films, or folders of them.")],
+    paths: Annotated[
+        list[Path], typer.Argument(help="Films, folders, zip or tar archives, DICOMDIRs.")
+    ],
     model: Model = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a file.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CSV too.")] = None,
     overlays: Annotated[Path | None, typer.Option(metavar="DIR", help="Save overlays.")] = None,
+    identifiers: Annotated[
+        bool, typer.Option("--identifiers", help="Add each header's patient and study ids.")
+    ] = False,
+    studies: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a CSV with a row for each study.")
+    ] = None,
+    dicom: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write results that a DICOM viewer opens.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the CSV of an interrupted run.")
+    ] = False,
     finding: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="What the overlays show.", show_default="the main one"),
@@ -40,39 +55,27 @@ def predict(
 
     from ..inference.predictor import Predictor, device_for
     from ..inference.results import DISCLAIMER
-    from ..outputs.batch import find_inputs, score_inputs, tally
-    from ..outputs.results_csv import ResultsFile
+    from ..outputs.batch import tally
+    from ..outputs.job import Job
 
-    results = ResultsFile(csv) if csv else None
-    outputs = [*(results.files if results else []), *filter(None, [overlays, embeddings])]
-    outputs += [lock_file(embeddings)] if embeddings else []
-    total = sum(1 for _ in find_inputs(paths, outputs))
-    predictor = Predictor(model, film_check=film_check, device=device or device_for(total))
-    records = score_inputs(
-        predictor, find_inputs(paths, outputs), explanation, overlays, finding, bool(embeddings)
+    job = Job(
+        paths, csv, studies, embeddings, overlays, dicom, identifiers, finding, explanation, resume
     )
+    total = sum(1 for _ in job.inputs())
+    predictor = Predictor(model, film_check=film_check, device=device or device_for(total))
     width = max(12, len(label_of(predictor.findings[0], False)))
     outcomes: Counter[str] = Counter()
-    with ExitStack() as stack:
-        table = stack.enter_context(results.writing(predictor.findings)) if results else None
-        if embeddings:
-            from ..outputs.embeddings import writing_embeddings
-
-            add_embedding = stack.enter_context(writing_embeddings(embeddings, predictor.name))
-        bar = stack.enter_context(tqdm(total=total, unit="file", leave=False, disable=None))
-        if not as_json:
-            bar.write(f"{'RESULT':<{width}}  PROBABILITY  FILE")
+    bar = tqdm(total=total, unit="file", leave=False, disable=None)
+    with bar, closing(job.run(predictor)) as records:
         for record in records:
-            if "embedding" in record:
-                add_embedding(record["file"], record.pop("embedding"))
-            if table:
-                table.write(record)
+            if not (as_json or outcomes):
+                bar.write(f"{'RESULT':<{width}}  PROBABILITY  FILE")
             bar.write(json.dumps(record) if as_json else _line(record, predictor, width))
             sys.stdout.flush()
             outcomes[record["label"] or record["status"]] += 1
             bar.update()
 
-    if results and results.kept_earlier:
+    if job.results and job.results.kept_earlier:
         print(f"Nothing was scored, so {csv} keeps its earlier results.", file=sys.stderr)
     point = predictor.operating_point
     counts = tally(outcomes)
@@ -95,6 +98,8 @@ def _line(record: dict[str, Any], predictor: Any, width: int) -> str:
             if finding["present"] and predictor.operating_points[name].measured
         ]
         note += f"  also flagged: {', '.join(flagged)}" if flagged else ""
+        note += "".join(f"  {record[name]}" for name in _SHOWN_IDS if record.get(name))
+        note += f"  ({record['message']})" if record["message"] else ""
         line = f"{record['label']:<{width}}  {record['probability']:>11.3f}  {record['file']}{note}"
     else:
         line = f"{record['status']:<{width}}  {'-':>11}  {record['message']}"

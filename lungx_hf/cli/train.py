@@ -8,7 +8,7 @@ import typer
 
 from ..errors import LungXError
 from .errors import new_app, run
-from .options import Data, Findings
+from .options import Data, Films, Findings
 
 ANY_FIELD = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -21,6 +21,7 @@ def train(
         str | None, typer.Option(help="A shipped recipe or a YAML file.", show_default="lungx-mini")
     ] = None,
     findings: Findings = None,
+    films: Films = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with an interrupted run.")
     ] = False,
@@ -44,6 +45,7 @@ def train(
     disable_progress_bar()
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that is not used.
     overrides = parse_overrides(context.args) | ({"findings": findings} if findings else {})
+    overrides |= {"films": str(Path(films).expanduser().absolute())} if films else {}
     chosen = load_recipe(recipe or "lungx-mini", overrides) if recipe or overrides else None
     if push_to_hub:
         from ..hub.uploading import check_login

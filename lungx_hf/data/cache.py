@@ -17,6 +17,7 @@ from ..checkpoints.locating import checkpoint
 from ..checkpoints.onnx_manifest import MANIFEST_FILE
 from ..cores import usable_cores
 from ..errors import FilmError, RefusedFilm
+from ..films.archive_paths import ArchivePath, locate, on_disk
 from ..films.film import Film
 from ..films.film_check import FOLDER, admit
 from ..films.preprocessing import Preprocessing
@@ -94,7 +95,9 @@ def _decode(
         status = "refused" if isinstance(film, RefusedFilm) else "unreadable"
         return row | {"status": status, "message": film.cause}
     square = (preprocessing.square(film) * LEVELS).round().astype(np.uint16)
-    checksum = f"{zlib.crc32(stored['bytes'] or Path(stored['path']).read_bytes()):08x}"
+    path = Path(stored["path"] or "")
+    content = stored["bytes"] or (ArchivePath(path) if locate(path) else path).read_bytes()
+    checksum = f"{zlib.crc32(content):08x}"
     found = {"square": square.tobytes(), "region": list(film.region), "checksum": checksum}
     return row | identify(film) | found | {"status": "ok"}
 
@@ -120,7 +123,7 @@ def _reader_version() -> str:
 def _file_stamp(path: Path) -> bytes:
     """The time of the last change covers new permissions, and a copy that kept an old date."""
     try:
-        status = path.stat()
+        status = on_disk(path).stat()
     except OSError as error:
         return repr((path, error.errno)).encode()
     stamps = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode

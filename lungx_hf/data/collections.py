@@ -5,6 +5,8 @@ from pathlib import Path
 
 from ..checkpoints.locating import HUB_ID
 from ..errors import LungXError
+from ..films.archive_paths import ArchivePath
+from ..films.dicom_headers import is_dicomdir
 from ..films.folders import walk
 from ..findings import DEFAULT_FINDING
 from .adapters import arrow, chexpert, class_folders, label_table, mimic, nih, rsna
@@ -12,22 +14,30 @@ from .labels import Labelling
 from .schema import Collection
 from .tables import is_table, read_table, tables_in
 from .values import split_named
+from .workbooks import is_workbook, workbooks_in
 
 _ADAPTERS = (mimic, rsna, chexpert, nih, label_table, class_folders, arrow)
 _LAYOUTS = """Expected one of:
   class folders     DIR/[train|validation|test/]FINDING/* beside NORMAL/ or NO_FINDING/
   a label table     DIR/[train|validation|test/]metadata.csv with the columns file_name and label
-  a public download Kermany, RSNA, CheXpert, MIMIC-CXR-JPG or NIH ChestX-ray14, unpacked
+  a hospital's list a table or workbook of accession numbers and labels, with --films PATH
+  a public download Kermany, RSNA, CheXpert, MIMIC-CXR-JPG or NIH ChestX-ray14
   Parquet files, or a Hub dataset id"""
 
 
 def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = None) -> Collection:
-    """A folder, a label table, a Parquet file or a Hub dataset id, in the project's schema."""
+    """A folder, an archive, a label table, a Parquet file or a Hub dataset id, in one schema."""
     labelling = labelling or Labelling()
     path = Path(os.path.normpath(Path(data).expanduser().absolute()))
+    if is_dicomdir(path):
+        path = path.parent
+    elif not is_workbook(path) and (inside := ArchivePath(path).inside()):
+        if problem := inside[1].archive.problem:
+            raise LungXError(f"{data}: {problem.cause}")
+        path = ArchivePath(path)
     if path.is_dir():
         collection = _load_folder(path, labelling)
-    elif is_table(path):
+    elif is_table(path) or is_workbook(path):
         collection = _load_table(path, labelling)
     elif path.is_file():
         collection = arrow.load(path, labelling) if path.suffix == ".parquet" else None
@@ -58,6 +68,8 @@ def load_other_pictures(folder: Path) -> Collection:
 
 def _load_table(path: Path, labelling: Labelling) -> Collection | None:
     """One of a public collection's tables, or else the user's own."""
+    if is_workbook(path):
+        return label_table.load_file(path, labelling)
     for public in (rsna, nih):
         if read_table(path, public.REQUIRED):
             return public.load(path.parent, labelling)
@@ -72,8 +84,11 @@ def _load_folder(root: Path, labelling: Labelling) -> Collection | None:
     for adapter in _ADAPTERS:
         if (collection := adapter.load(root, labelling)) is not None:
             return collection
+    if (collection := label_table.load(root, labelling, any_kind=True)) is not None:
+        return collection
     folders = [root, *(f for f in class_folders.subfolders(root) if split_named(f.name))]
-    if tables := [p for folder in folders for p in tables_in(folder) if p.suffix.lower() != ".txt"]:
+    tables = [path for folder in folders for path in (*tables_in(folder), *workbooks_in(folder))]
+    if tables := [path for path in tables if path.suffix.lower() != ".txt"]:
         raise label_table.missing_columns(tables[0])
     # An archive unpacks into one folder of its own.
     inner = class_folders.subfolders(root)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ..errors import LungXError
+from ..films.archive_paths import locate
 from ..films.folders import walk
 
 
@@ -31,6 +32,8 @@ class FilmIndex:
         candidates = [
             path for path in self._by_name.get(_fold(named.name), []) if self._agrees(path, folders)
         ]
+        # A zip beside the films is most often their copy.
+        candidates = [path for path in candidates if not locate(path)] or candidates
         if len(candidates) > 1:
             raise LungXError(f"{name!r} could be {candidates[0]} or {candidates[1]}: give its path")
         return candidates[0] if candidates else None

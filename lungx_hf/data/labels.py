@@ -35,6 +35,7 @@ class Labelling(BaseModel):
     positive_findings: list[str] = [DEFAULT_FINDING.capitalize()]
     uncertain: Meaning = "skip"
     blank: Meaning = "negative"
+    films: str | None = None  # Where a label table's films are, if not beside it.
 
     _of_models: tuple[str, ...] = ()
 

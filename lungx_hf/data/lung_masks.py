@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import LungXError
+from ..films.archive_paths import ArchivePath, open_file
 from ..films.film import Orientation
 from ..films.folders import walk
 
@@ -17,7 +18,7 @@ MASK_SIDE = 56
 def find_masks(folder: str, films: Sequence[Path]) -> list[str | None]:
     """`folder` mirrors the data: a mask's folders are the last of its film's, and its name too."""
     root, by_stem = Path(folder).expanduser(), defaultdict(list)
-    for mask in walk(root) if root.is_dir() else ():
+    for mask in walk(root) if ArchivePath(root).is_dir() else ():
         by_stem[mask.stem].append((mask.relative_to(root).parent.parts, str(mask)))
 
     def find(film: Path) -> str | None:
@@ -39,7 +40,7 @@ def find_masks(folder: str, films: Sequence[Path]) -> list[str | None]:
 def read_mask(path: str, orientation: Orientation, region: Sequence[float]) -> np.ndarray:
     """The lungs' share of each cell over `region`, out of 255. A mask covers its whole film."""
     try:
-        with Image.open(path) as image:
+        with open_file(Path(path))[0] as file, Image.open(file) as image:
             levels = np.asarray(ImageOps.exif_transpose(image).convert("F"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise LungXError(f"the lung mask {path} cannot be read: {error}") from None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset, Features, Image, List, Value
 
+from ..films.archive_paths import place_in_archive
 from ..findings import DEFAULT_FINDING
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
@@ -43,10 +44,12 @@ class Collection:
     films: Dataset
     notes: list[str] = field(default_factory=list)
     origin: str = ""  # Tells it from the other collections of a run.
+    unmatched: list[dict[str, str]] = field(default_factory=list)  # These may hold patients' ids.
 
     @classmethod
     def of_files(cls, root: Path, records: list[Record], notes: list[str]) -> "Collection":
         """From records whose `film` is a path."""
+        records = sorted(records, key=lambda record: place_in_archive(record["film"]))
         for record in records:
             path = record["film"]
             record["name"] = Path(os.path.relpath(path, root)).as_posix()

@@ -17,6 +17,7 @@ import charset_normalizer
 
 from ..errors import LungXError
 from .values import plain
+from .workbooks import is_workbook, read_sheets
 
 _SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
@@ -30,6 +31,7 @@ _FOOTER = re.compile(r"(grand |sub)?totals?:?|sum:?|```", re.IGNORECASE)
 
 Row = dict[str, str]
 Columns = Mapping[str, Sequence[str]]  # Our name -> the headings that mean it, best first.
+Lines = Iterator[tuple[str, list[str]]]  # Each line's place in its file, and its cells.
 Parsed = TypeVar("Parsed")
 
 
@@ -93,21 +95,49 @@ def read_table(
     path: Path, required: Columns, optional: Columns | None = None, any_of: Columns | None = None
 ) -> Table | None:
     """The table's rows, or None if no row is a header with all required columns and `any_of`."""
-    content = f"{unicodedata.normalize('NFKC', read_text(path)).translate(_TYPOGRAPHY)}\n{_END}"
-    for separator in _SEPARATORS:
-        reader = csv.reader(
-            StringIO(content, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        lines = ([cell.strip() for cell in cells] for cells in reader)
+    tables = []
+    for lines in _sheets(path) if is_workbook(path) else _readings(path):
+        for _, headings in islice(lines, _TITLE_ROWS):
+            complete = len(match_columns(headings, required)) == len(required)
+            if complete and (not any_of or match_columns(headings, any_of)):
+                tables.append(
+                    _tabulate(path.name, headings, lines, {**required, **(optional or {})})
+                )
+                break
+        if tables and not is_workbook(path):
+            break
+    if len(tables := [table for table in tables if table.rows] or tables[:1]) > 1:
+        first, second = (table.rows[0][0] for table in tables[:2])
+        raise LungXError(f"two sheets hold a label table ({first}; {second}): keep only one")
+    return tables[0] if tables else None
+
+
+def _readings(path: Path) -> Iterator[Lines]:
+    """A text file's lines under each separator."""
+    content = f"{_normal(read_text(path))}\n{_END}"
+
+    def lines(separator: str) -> Lines:
+        text = StringIO(content, newline="")
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
         try:
-            for headings in islice(lines, _TITLE_ROWS):
-                complete = len(match_columns(headings, required)) == len(required)
-                if complete and (not any_of or match_columns(headings, any_of)):
-                    body = ((f"{path}, line {reader.line_num}", cells) for cells in lines)
-                    return _tabulate(path.name, headings, body, {**required, **(optional or {})})
+            for cells in reader:
+                yield f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
         except csv.Error as error:
             raise LungXError(f"{path}, line {reader.line_num}: {error}") from None
-    return None
+
+    return map(lines, _SEPARATORS)
+
+
+def _sheets(path: Path) -> Iterator[Lines]:
+    for name, rows in read_sheets(path):
+        yield (
+            (f"{path}, sheet {name!r}, row {number}", [_normal(cell).strip() for cell in cells])
+            for number, cells in enumerate(rows, 1)
+        )
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
 
 
 def read_text(path: Path) -> str:

@@ -11,6 +11,8 @@ import gradio as gr
 from ..errors import FilmError
 from ..explain.explanations import describe
 from ..explain.overlays import draw_film
+from ..films.archive_paths import forget_archives, listing_of
+from ..films.folders import walk
 from ..films.reader import read_film
 from ..hub.cards import make_card
 from ..inference.predictor import Predictor
@@ -137,15 +139,17 @@ def _many_films(models: Models) -> gr.Radio:
     def score(
         paths: list[str], name: str, progress: gr.Progress = gr.Progress()
     ) -> tuple[Any, str]:
-        inputs = [Input(path, Path(path).name, Path(path).parent) for path in paths]
-        inputs.sort(key=lambda item: item.name)
+        inputs = [
+            Input(str(file), file.relative_to(upload.parent).as_posix(), upload.parent)
+            for upload in sorted(map(Path, paths), key=lambda upload: upload.name)
+            for file in (walk(upload) if listing_of(upload) else [upload])
+        ]
         records = []
         for record in score_inputs(models[name], inputs):
             records.append(record)
             progress((len(records), len(inputs)), unit="files")
-        return [_row(record) for record in records], views.batch_summary(
-            records, models[name].findings
-        )
+        forget_archives()
+        return [_row(record) for record in records], views.batch_summary(records, models[name])
 
     for button in (files, folder):
         button.upload(score, [button, model], [table, summary], show_progress_on=table, **_HIDDEN)

@@ -16,7 +16,7 @@ from ..inference.predictor import Predictor
 from ..inference.results import Prediction
 from ..outputs.batch import tally
 from ..outputs.data_uris import data_uri, picture_uri
-from ..outputs.results_csv import RecordCsv
+from ..outputs.results_csv import Layout, RecordCsv
 from ..outputs.rows import as_record
 
 _macros: Any = environment(__package__).get_template("views.html.jinja").module
@@ -57,9 +57,9 @@ def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
     )
 
 
-def batch_summary(records: list[dict[str, Any]], findings: list[str]) -> str:
+def batch_summary(records: list[dict[str, Any]], predictor: Predictor) -> str:
     file = StringIO(newline="")
-    table = RecordCsv(file, findings)
+    table = RecordCsv(file, Layout(predictor.findings, predictor.fingerprint))
     for record in records:
         table.write(record)
     counts = tally(Counter(record["label"] or record["status"] for record in records))

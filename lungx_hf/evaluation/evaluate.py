@@ -18,6 +18,7 @@ from ..checkpoints.records import (
 from ..checkpoints.stored_format import FORMAT, preprocessing_of
 from ..data.collections import load_collection
 from ..data.labels import Labelling
+from ..data.matching import write_unmatched
 from ..data.schema import film_source
 from ..data.splits import CONTRADICTED, LEFT_OUT
 from ..errors import LungXError
@@ -91,6 +92,7 @@ def evaluate(
     with only_writer(out / "report.json"), replacing_files(out) as staging:
         write_json(staging / "report.json", report)
         write_csv(staging / "predictions.csv", predictions, _PREDICTION_FIELDS)
+        write_unmatched(collections.values(), staging)
         (staging / "report.html").write_text(page, encoding="utf-8")
     for name, candidate in candidates.items() if store else ():
         _store(candidate.predictor, [result for result in results if result["model"] == name])

@@ -14,7 +14,8 @@ from ..checkpoints.records import TRAINING_FILE, read_training
 from ..data.collections import load_collection
 from ..data.label_rules import LabelRules
 from ..data.labels import Labelling
-from ..data.schema import TEST, TRAIN
+from ..data.matching import write_unmatched
+from ..data.schema import TEST, TRAIN, Collection
 from ..data.seen import SPLITS_FILE, TRAINED, TUNED
 from ..errors import LungXError
 from ..findings import are_exclusive
@@ -46,7 +47,9 @@ def calibrate_for_site(
         predictor = Predictor(model, film_check=film_check)
         labelling = (labelling or Labelling()).knowing(predictor.findings)
         exposure = Exposure.of(predictor.folder)
-        films, notes = _held_out_films(predictor, exposure, data, labelling)
+        collections = {source: load_collection(source, labelling) for source in data}
+        write_unmatched(collections.values(), staging)
+        films, notes = _held_out_films(predictor, exposure, collections)
         classifier, refitted = load_classifier(predictor.folder), {}
         for finding, own in _fittable(
             predictor, films, labelling.findings, sensitivity, notes
@@ -75,12 +78,11 @@ def calibrate_for_site(
 
 
 def _held_out_films(
-    predictor: Predictor, exposure: Exposure, data: Sequence[str], labelling: Labelling
+    predictor: Predictor, exposure: Exposure, collections: dict[str, Collection]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Neither a test split, which must stay unseen, nor films that the model was trained on."""
     parts, notes = [], []
-    for source in data:
-        collection = load_collection(source, labelling)
+    for source, collection in collections.items():
         table = collection.table()
         own = exposure.own_splits(collection, table)
         published_train = (table.split == TRAIN) & table.source.isin(exposure.sources)

@@ -30,6 +30,19 @@ def is_gzip(head: bytes) -> bool:
     return head.startswith(b"\x1f\x8b\x08")
 
 
+def is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\3\4", b"PK\5\6"))
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def may_be_archive(head: bytes) -> bool:
+    packed = is_zip(head) or is_gzip(head) or head.startswith((b"BZh", b"\xfd7zXZ"))
+    return is_tar(head) or (packed and not is_dicom(head))
+
+
 def may_be_film(head: bytes) -> bool:
     return is_dicom(head) or head.startswith(_PICTURES) or is_heif(head) or head[8:12] == b"avif"
 
@@ -44,8 +57,8 @@ def why_no_film(head: bytes) -> FilmError:
         return UnreadableFilm(_VOLUME.format("NRRD"))
     if b"%PDF-" in head:
         return NotAPicture("it is a PDF: take its picture out with `pdfimages -png FILE.pdf film`")
-    if head.startswith(b"PK\3\4") or head[257:262] == b"ustar":
-        return NotAPicture("it is a zip or tar archive: unpack it first")
+    if head.startswith((b"7z\xbc\xaf", b"Rar!")):
+        return UnreadableFilm("it is a 7z or RAR archive, and only zip and tar are read: unpack it")
     if not head:
         return NotAPicture("the file is empty")
     return NotAPicture("it is not a DICOM, PNG, JPEG, TIFF or other picture file")
@@ -59,8 +72,12 @@ def gunzip(data: bytes, allowance: Allowance) -> bytes:
     return inflate(data, GZIP, allowance)
 
 
+def inflation_limit(packed_size: int) -> int:
+    return min(MAX_BYTES, max(_ALWAYS_INFLATED, _GREATEST_RATIO * packed_size))
+
+
 def inflate(data: bytes, wrapping: int, allowance: Allowance) -> bytes:
-    limit = min(MAX_BYTES, max(_ALWAYS_INFLATED, _GREATEST_RATIO * len(data)))
+    limit = inflation_limit(len(data))
     room, parts = limit, []
     while data:
         stream = zlib.decompressobj(wrapping)

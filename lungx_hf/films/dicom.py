@@ -26,6 +26,7 @@ try:
 except ImportError:
     raise needs_packages("DICOM", "pydicom imagecodecs") from None
 
+MAKER = "LungX"  # The manufacturer in the objects that this package writes.
 _PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _YEARS_PER_UNIT = {"": 1.0, "Y": 1.0, "M": 1 / 12, "W": 7 / 365, "D": 1 / 365}
 _JPEG_FAMILIES = {
@@ -41,9 +42,11 @@ _ORIENTATIONS = {
 }
 
 
-def decode_dicom(data: bytes, allowance: Allowance) -> tuple[np.ndarray, Header, Orientation]:
+def decode_dicom(dataset: Any, allowance: Allowance) -> tuple[np.ndarray, Header, Orientation]:
     """The samples, the few fields that are kept, and what the header says puts them upright."""
-    dataset = _parse(data, allowance)
+    dataset = _with_syntax(dataset)
+    if dataset.get("Manufacturer") == MAKER:
+        raise NotAPicture("it is a result from an earlier run")
     if not any(element in dataset for element in _PIXEL_ELEMENTS):
         raise _missing_pixels(dataset)
     if _is_raw(dataset):
@@ -64,7 +67,7 @@ def decode_dicom(data: bytes, allowance: Allowance) -> tuple[np.ndarray, Header,
     return samples, _header(dataset), _orientation(dataset)
 
 
-def _parse(data: bytes, allowance: Allowance) -> Any:
+def parse_dicom(data: bytes, allowance: Allowance) -> Any:
     """pydicom would inflate a deflated file whole, however large that is."""
     file, meta = BytesIO(data), None
     if uid.DeflatedExplicitVRLittleEndian.encode() in data[:4096]:
@@ -74,12 +77,20 @@ def _parse(data: bytes, allowance: Allowance) -> Any:
         dataset = read_dataset(BytesIO(inflate(file.read(), RAW_DEFLATE, allowance)), False, True)
         dataset.file_meta = pydicom.FileMetaDataset(meta)
         return dataset
-    dataset = pydicom.dcmread(BytesIO(data), force=True)
-    if not dataset.file_meta.get("TransferSyntaxUID"):
-        implicit = dataset.original_encoding[0]
-        syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-        dataset.file_meta.TransferSyntaxUID = syntax
-    return dataset
+    return pydicom.dcmread(BytesIO(data), force=True)
+
+
+def _with_syntax(dataset: Any) -> Any:
+    """Old files, and datasets that were built in memory, name no transfer syntax."""
+    if getattr(dataset, "file_meta", {}).get("TransferSyntaxUID"):
+        return dataset
+    named = pydicom.Dataset(dataset)  # The caller's own stays as it is.
+    implicit, little_endian = dataset.original_encoding
+    named.set_original_encoding(implicit, little_endian, dataset.original_character_set)
+    named.file_meta = pydicom.FileMetaDataset(dict(getattr(dataset, "file_meta", {})))
+    syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+    named.file_meta.TransferSyntaxUID = syntax
+    return named
 
 
 def _kind(dataset: Any) -> str:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache, partial
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
-from ..checkpoints.locating import ModelName, checkpoint, display_name
+from ..checkpoints.locating import PACKAGED, ModelName, checkpoint, display_name
 from ..checkpoints.onnx_manifest import current_manifest
 from ..checkpoints.operating_point import read_points
 from ..checkpoints.records import classifier_config, read_training
@@ -42,7 +43,8 @@ class Predictor:
     """Scores films with a shipped checkpoint, a checkpoint folder or a Hub id.
 
     On the CPU it runs the checkpoint's ONNX export if that is current, and PyTorch otherwise.
-    One predictor can be shared between threads.
+    One predictor can be shared between threads. It pickles as its model's name or folder, which
+    each other process or machine opens once.
     """
 
     def __init__(
@@ -60,6 +62,8 @@ class Predictor:
             raise LungXError(f"no engine {engine!r}: expected auto, onnx or torch")
         self.name = display_name(model)
         self.folder = checkpoint(model, revision)
+        self._model = _everywhere(model, self.folder)
+        self._options = film_check, engine, device
         self.config = classifier_config(self.folder)
         self.explanations: list[str] = self.config["explanations"]
         self._preprocessing = Preprocessing.from_config(self.config)
@@ -77,6 +81,16 @@ class Predictor:
         self.operating_points = read_points(self.config, self.engine.fingerprint)
         self.findings = list(self.operating_points)
         self.operating_point = self.operating_points[self.findings[0]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._model, self.name, self.fingerprint, *self._options)
+
+    @property
+    def fingerprint(self) -> str:
+        """Stands for all that decides a result: weights, input, thresholds and the film check."""
+        thresholds = {name: point.threshold for name, point in self.operating_points.items()}
+        parts = self.engine.fingerprint, self._preprocessing, thresholds, bool(self._film_check)
+        return sha256(repr(parts).encode()).hexdigest()[:16]
 
     @property
     def useful_explanations(self) -> list[str]:
@@ -99,7 +113,7 @@ class Predictor:
             return self._torch_engine
 
     def __call__(self, film: Any, explanation: str | None = None) -> Prediction:
-        """Score a path, bytes, file object, Pillow image or array, or raise a `FilmError`."""
+        """Score a path, bytes, file object, image, array or DICOM dataset; else `FilmError`."""
         [outcome] = self._score([self._admit(film, _itself)], self._choose(explanation), True)
         if isinstance(outcome, FilmError):
             raise type(outcome)(outcome.cause, outcome.name)  # Else it and this frame form a cycle.
@@ -201,6 +215,26 @@ class Predictor:
         return Prediction(
             findings, explanation, caption, film, later if embedding is None else embedding
         )
+
+
+def _everywhere(model: ModelName | None, folder: Path) -> ModelName:
+    """A name for the same checkpoint in another folder, or on another machine."""
+    if folder.parent == PACKAGED:
+        return folder.name
+    if model and not Path(model).expanduser().exists():  # The Hub's folders are named by commit.
+        return f"{str(model).partition('@')[0]}@{folder.name}"
+    return folder.absolute()
+
+
+@lru_cache(4)
+def _reopen(
+    model: ModelName, name: str, fingerprint: str, film_check: bool, engine: Any, device: str
+) -> Predictor:
+    predictor = Predictor(model, film_check=film_check, engine=engine, device=device)
+    if predictor.fingerprint != fingerprint:
+        raise LungXError(f"{name} is another model here than where this predictor was made")
+    predictor.name = name
+    return predictor
 
 
 def _embed(folder: Path, weights: str, preprocessing: Preprocessing, film: Film) -> np.ndarray:

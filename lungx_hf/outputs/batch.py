@@ -1,68 +1,84 @@
-"""Scoring files and folders into rows and overlays."""
+"""Scoring files, folders and archives into rows, and into the files that go with each film."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from threading import Lock
-from typing import Any
-from uuid import uuid4
-
-from PIL import Image
+from typing import TYPE_CHECKING, Any
 
 from ..errors import FilmError, NotAPicture
-from ..films.folders import is_hidden, walk
+from ..films.dicom_headers import Identifiers, read_header
+from ..films.folders import files_of, is_hidden
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction, choose_finding
-from .rows import as_record
+from .overlay_files import OVERLAY_SUFFIX, Overlays
+from .rows import Record, as_record
 
-OVERLAY_SUFFIX = ".overlay.png"
-_LONGEST_NAME = 230  # Bytes; file systems allow 255 with the suffix.
-_naming = Lock()
+if TYPE_CHECKING:
+    from .dicom_results import DicomResults
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """`name` is what the output calls it. `folder` is the folder that it was found in, if any."""
+    """`name` is what the output calls it. `folder` is what it was found in, if anything."""
 
     path: str
     name: str
     folder: Path | None = None
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What each film gets beside its row. The pictures show `finding`, or else the main one."""
+
+    explanation: str | None = None
+    finding: str | None = None
+    overlays: Overlays | None = None
+    dicom: "DicomResults | None" = None
+    embeddings: bool = False
+    identifiers: bool = False
+
+    def header(self, item: Input) -> Any:
+        return read_header(Path(item.path)) if self.identifiers or self.dicom else None
+
+    def is_written(self, item: Input, header: Any) -> bool:
+        """Whether a scored film's own files are all there."""
+        drawn = not self.overlays or self.overlays.has(Path(item.path), item.folder)
+        return drawn and (not self.dicom or self.dicom.has(header))
+
+
 def find_inputs(paths: Iterable[Path], outputs: Collection[Path] = ()) -> Iterator[Input]:
     for path in paths:
-        if not path.is_dir():
-            yield Input(str(path), str(path))
-            continue
-        for file in walk(path, avoid=outputs, hidden=True):
-            yield Input(str(file), str(file), path)
+        folder = path if path.is_dir() else path.parent
+        for file in files_of(path, avoid=outputs, hidden=True):
+            yield Input(str(file), str(file), None if file == path and folder != path else folder)
 
 
 def score_inputs(
-    predictor: Predictor,
-    inputs: Iterable[Input],
-    explanation: str | None = None,
-    overlays: Path | None = None,
-    finding: str | None = None,
-    embeddings: bool = False,
-) -> Iterator[dict[str, Any]]:
-    """One record for each input, in order. The overlays show `finding`, or else the main one."""
-    finding = choose_finding(finding, predictor.findings)
+    predictor: Predictor, inputs: Iterable[Input], wanted: Wanted | None = None
+) -> Iterator[Record]:
+    """One record for each input, in order."""
+    wanted = wanted or Wanted()
+    finding = choose_finding(wanted.finding, predictor.findings)
 
-    def finish(item: Input, outcome: Prediction | FilmError) -> dict[str, Any]:
+    def finish(item: Input, outcome: Prediction | FilmError) -> Record:
+        header = wanted.header(item)
         if isinstance(outcome, FilmError):
             outcome.name = item.name
-        elif overlays:
-            _save_overlay(outcome.overlay(finding=finding), overlays, item)
         record = as_record(item.name, outcome, predictor.name, found=item.folder is not None)
-        if embeddings and isinstance(outcome, Prediction):
+        if wanted.identifiers:
+            record |= Identifiers.of(header)._asdict()
+        if isinstance(outcome, FilmError):
+            return record
+        if wanted.overlays:
+            wanted.overlays.save(outcome.overlay(finding=finding), Path(item.path), item.folder)
+        if wanted.dicom and (why_not := wanted.dicom.write(outcome, header)):
+            record["message"] = f"{item.name}: {why_not}"
+        if wanted.embeddings:
             record["embedding"] = outcome.embedding
         return record
 
-    return predictor.stream(inputs, _source, finish, explanation)
+    return predictor.stream(inputs, _source, finish, wanted.explanation)
 
 
 def tally(outcomes: Counter[str]) -> str:
@@ -77,33 +93,3 @@ def _source(item: Input) -> str:
     if item.folder and name.endswith(OVERLAY_SUFFIX):
         raise NotAPicture("it is an overlay from an earlier run")
     return item.path
-
-
-def _save_overlay(overlay: Image.Image, folder: Path, item: Input) -> None:
-    """Under the input's own subfolders, and never over another file."""
-    path = Path(item.path)
-    inside = path.relative_to(item.folder) if item.folder else Path(path.name)
-    (folder / inside).parent.mkdir(parents=True, exist_ok=True)
-    name = os.fsencode(inside.name)[-_LONGEST_NAME:].decode(errors="ignore")
-    partial = (folder / inside).with_name(f".{uuid4().hex}.partial")
-    try:
-        overlay.save(partial, "PNG", compress_level=1)
-        for number in count(1):
-            stem = name + (f"-{number}" if number > 1 else "")
-            if _take_name(partial, partial.with_name(stem + OVERLAY_SUFFIX)):
-                return
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _take_name(whole: Path, name: Path) -> bool:
-    try:
-        name.hardlink_to(whole)  # Unlike a rename, this fails where the name is taken.
-    except FileExistsError:
-        return False
-    except OSError:  # Memory sticks and some shares have no links.
-        with _naming:
-            if name.exists():
-                return False
-            whole.rename(name)
-    return True

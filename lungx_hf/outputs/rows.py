@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import FilmError, NotAPicture, RefusedFilm
 from ..inference.results import Finding, Prediction
 
+Record = dict[str, Any]
 FIELDS = (
     "file",
     "status",

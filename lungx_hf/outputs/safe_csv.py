@@ -4,29 +4,41 @@ import csv
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
+from ..errors import LungXError
 from ..storage import replacing
 
 
 class SafeCsv:
     """A CSV written row by row, so an interruption keeps what was finished."""
 
-    def __init__(self, file: TextIO, fields: Sequence[str]) -> None:
+    def __init__(self, file: TextIO, fields: Sequence[str], header: bool = True) -> None:
         self._file = file
         self._writer = csv.DictWriter(file, fields, extrasaction="ignore")
-        self._writer.writerow(
-            {name: _as_text(name) for name in fields}
-        )  # Findings are users' text.
+        if header:  # Findings are users' text too.
+            SafeCsv.write(self, {name: name for name in fields})
 
     def write(self, row: Mapping[str, Any]) -> None:
-        self._writer.writerow({name: _as_text(value) for name, value in row.items()})
+        self._writer.writerow({name: as_cell(value) for name, value in row.items()})
         self._file.flush()
 
 
-def open_csv(path: Path) -> TextIO:
+def open_csv(path: Path, mode: Literal["w", "a"] = "w") -> TextIO:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+    return path.open(mode, encoding="utf-8", newline="")
+
+
+def holds_earlier(path: Path, first_columns: Sequence[str]) -> bool:
+    """A slip such as `--csv *.dcm` or `--csv labels.csv` must not destroy that file."""
+    if not path.exists():
+        return False
+    expected = ",".join(first_columns).encode()
+    with path.open("rb") as file:
+        start = file.read(len(expected))
+    if start not in (b"", expected):
+        raise LungXError(f"{path} exists and is not an earlier result: choose another name")
+    return bool(start)
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], fields: Sequence[str]) -> None:
@@ -36,8 +48,8 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], fields: Sequence[st
             table.write(row)
 
 
-def _as_text(value: Any) -> Any:
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-    return f"'{value}" if is_formula else value
+def as_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return None if isinstance(value, float) and math.isnan(value) else value
+    words = value.encode(errors="backslashreplace").decode()
+    return f"'{words}" if words.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else words

@@ -129,7 +129,7 @@ class Recipe(DataPlan):
     def public(self) -> dict[str, Any]:
         """The recipe without local paths, for a checkpoint that may be published."""
         fields = self.model_dump(mode="json")
-        for name in ("start_from", "teacher", "other_pictures", "lung_masks"):
+        for name in ("start_from", "teacher", "other_pictures", "lung_masks", "films"):
             fields[name] = fields[name] and display_name(fields[name])
         return fields
 

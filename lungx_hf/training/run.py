@@ -15,6 +15,7 @@ from ..checkpoints.locating import DEFAULT_MODEL, checkpoint
 from ..checkpoints.records import classifier_config, read_record, read_training
 from ..data.cache import cache_folder
 from ..data.collections import load_collection
+from ..data.matching import write_unmatched
 from ..data.preparation import PreparedFilms, prepare, shortcut_warnings
 from ..data.schema import VALIDATION, Collection
 from ..data.seen import SeenFilms, read_splits
@@ -75,6 +76,7 @@ def train(
             about = {"base": recipe.base, "config": run.model.config.to_dict()}
             about |= {"taught": run.films.findings, "parent_findings": parent_findings}
             folder.begin(recipe, run.films, about | run.lineage, run.seen)
+            write_unmatched(collections, folder.path)
         accelerator.wait_for_everyone()
         if folder.finished:
             accelerator.print(f"{output_dir} has already finished")

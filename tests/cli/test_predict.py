@@ -8,7 +8,8 @@ from unittest.mock import ANY
 import pytest
 from PIL import Image
 
-from lungx_hf.outputs.batch import Input, score_inputs
+from lungx_hf.outputs.batch import Input, Wanted, score_inputs
+from lungx_hf.outputs.overlay_files import Overlays
 from tests.support import films
 from tests.support.films import CLEAR, PNEUMONIA, borderline, public_dicom, write_forms
 from tests.support.runs import disk_with_room_for, python, run, start
@@ -141,9 +142,9 @@ def test_an_overlay_has_its_name_only_once_it_is_whole(predictor, tmp_path, monk
     monkeypatch.setattr(Image.Image, "save", saving)
     inputs = [Input(str(CLEAR), "clear")]
     with disk_with_room_for(9000), pytest.raises(OSError, match="too large"):
-        list(score_inputs(predictor, inputs, overlays=tmp_path))
+        list(score_inputs(predictor, inputs, Wanted(overlays=Overlays(tmp_path))))
     assert not any(tmp_path.iterdir())
-    list(score_inputs(predictor, inputs, overlays=tmp_path))
+    list(score_inputs(predictor, inputs, Wanted(overlays=Overlays(tmp_path))))
     assert not during and [path.name for path in tmp_path.iterdir()] == [
         f"{CLEAR.name}.overlay.png"
     ]

@@ -12,6 +12,7 @@ from ..labels import Labelling
 from ..schema import Collection, Record
 from ..tables import tables_in
 from ..values import split_named
+from ..workbooks import workbooks_in
 from .table_labels import complete_labels
 
 # On Kaggle bacterial and viral cases are numbered separately, as are two series of normal films.
@@ -58,6 +59,7 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
         for table in tables_in(root)
         if table.suffix.lower() != ".txt"
     ]
+    notes += [f"{book.name} is not used: name it with --data" for book in workbooks_in(root)]
     for parent in splits:
         if loose := [p for p in parent.iterdir() if p.is_file() and not is_hidden(p.name)]:
             notes.append(f"{len(loose)} files in {parent.name}/ have no class, and are left out")

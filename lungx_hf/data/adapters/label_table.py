@@ -3,11 +3,16 @@
 from pathlib import Path
 
 from ...errors import LungXError
+from ...films.archive_paths import ArchivePath
+from ...films.dicom_headers import is_dicomdir
 from .. import values
 from ..film_index import FilmIndex
+from ..id_columns import IDS, KEYS, PATIENT_IDS
 from ..labels import Labelling
+from ..matching import Matches, match_rows
 from ..schema import Collection, Record
-from ..tables import Row, Table, match_columns, read_table, tables_in
+from ..tables import Row, Table, read_table, tables_in
+from ..workbooks import workbooks_in
 from .class_folders import name_source, own_name, subfolders
 from .rsna import NOT_NORMAL
 from .table_labels import LABEL, TableLabels, complete_labels, finding_columns, unnamed_findings
@@ -15,17 +20,10 @@ from .table_labels import LABEL, TableLabels, complete_labels, finding_columns, 
 FILE = {
     "file": ("file_name", "file", "path", "file_path", "image", "image_path", "image_id", "film")
 }
-_PERSONS = ("patient", "subject", "pat", "pt", "participant", "person")
-_RECORDS = ("MRN", "PID", "medical record", "NHS")
-_KINDS_OF_ID = ("", "id", "no", "number", "nr", "num", "code", "identifier", "MRN")
 DETAILS = {
     "split": ("split", "set", "subset"),
     "fold": ("fold", "partition", "usage", "dataset", "data_split", "phase"),
-    "patient": (
-        *(f"{person} {kind}" for person in _PERSONS for kind in _KINDS_OF_ID),
-        *(f"{record} {kind}" for record in _RECORDS for kind in _KINDS_OF_ID),
-        "hospital number", "hospital no", "patient name",
-    ),
+    "patient": (*PATIENT_IDS, "patient name"),
     "source": ("source", "hospital", "site"),
     "view": ("view", "view_position", "projection"),
     "sex": ("sex", "gender", "patient_sex", "patient_gender"),
@@ -36,10 +34,12 @@ DETAILS = {
 }  # fmt: skip
 
 
-def load(root: Path, labelling: Labelling) -> Collection | None:
+def load(root: Path, labelling: Labelling, any_kind: bool = False) -> Collection | None:
+    """Workbooks, and tables of ids, count only with `any_kind`: they often lie about unrelated."""
     splits = [folder for folder in subfolders(root) if values.split_named(folder.name)]
-    tables = _tables_in(root, labelling)
-    tables = tables or [table for folder in splits for table in _tables_in(folder, labelling)]
+    tables = _tables_in(root, labelling, any_kind) or [
+        table for folder in splits for table in _tables_in(folder, labelling, any_kind)
+    ]
     if not tables:
         return None
     collection = _collect(root, tables, labelling)
@@ -51,13 +51,13 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
 
 
 def load_file(path: Path, labelling: Labelling) -> Collection:
-    if not (table := _read(path, labelling)):
+    if not (table := _read(path, labelling, True)):
         raise missing_columns(path)
     return _collect(path.parent, [(path, table)], labelling)
 
 
 def missing_columns(path: Path) -> LungXError:
-    table = read_table(path, FILE, DETAILS)
+    table = read_table(path, {}, FILE | IDS | DETAILS, any_of=FILE | IDS)
     if table and (headings := unnamed_findings(table)):
         return LungXError(
             f"{path} has columns of 1 and 0 that are no known finding: {', '.join(headings)}. "
@@ -65,13 +65,18 @@ def missing_columns(path: Path) -> LungXError:
         )
     return LungXError(
         f"{path} needs a header with a file column ({', '.join(FILE['file'][:3])}) "
-        "and a label column (label, or one for each finding)"
+        "and a label column (label, or one for each finding). In place of the file it may have "
+        "an accession number, a study UID, a SOP UID, or a patient id and a study date"
     )
 
 
-def _read(path: Path, labelling: Labelling) -> Table | None:
+def _read(path: Path, labelling: Labelling, by_ids: bool) -> Table | None:
     labels = LABEL | dict(finding_columns(labelling))
-    return read_table(path, FILE, labels | DETAILS, any_of=labels)
+    if table := read_table(path, FILE, labels | DETAILS, any_of=labels):
+        return table
+    optional = labels | {name: DETAILS[name] for name in DETAILS if name != "patient"} | IDS
+    keys = [{name: IDS[name] for name in key} for key in KEYS if by_ids]
+    return next(filter(None, (read_table(path, key, optional, labels) for key in keys)), None)
 
 
 def settle_folds(table: Table) -> None:
@@ -96,11 +101,11 @@ def parse_details(row: Row) -> Record:
     }
 
 
-def _tables_in(folder: Path, labelling: Labelling) -> list[tuple[Path, Table]]:
+def _tables_in(folder: Path, labelling: Labelling, any_kind: bool) -> list[tuple[Path, Table]]:
     """`metadata.csv`, or one table for each split, or the only label table."""
-    paths = tables_in(folder)
+    paths = tables_in(folder) + (workbooks_in(folder) if any_kind else [])
     paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
-    read = [(path, _read(path, labelling)) for path in paths]
+    read = [(path, _read(path, labelling, any_kind)) for path in paths]
     # The output of `lungx predict` has a file and a label too, but those are not the truth.
     tables = [(path, table) for path, table in read if table and not _is_prediction(table)]
     if len(tables) > 1 and not all(values.split_named(path.stem) for path, _ in tables):
@@ -110,14 +115,23 @@ def _tables_in(folder: Path, labelling: Labelling) -> list[tuple[Path, Table]]:
 
 
 def _is_prediction(table: Table) -> bool:
-    return len(match_columns(table.headings, {"a": ("probability",), "b": ("threshold",)})) == 2
+    endings = {heading.casefold().rpartition("_")[2] for heading in table.headings}
+    return {"probability", "threshold"} <= endings
 
 
 def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling) -> Collection:
     by_film: dict[Path, Record] = {}
+    notes, unmatched = [table.describe() for _, table in tables], []
+    if elsewhere := labelling.films:
+        root = _films_root(elsewhere)
     for path, table in tables:
         settle_folds(table)
-        _add_rows(by_film, path, table, labelling)
+        if "file" in table.places:
+            _add_rows(by_film, path, root if elsewhere else path.parent, table, labelling)
+        else:
+            matches = match_rows(table, Path(elsewhere).expanduser() if elsewhere else path.parent)
+            notes.append(_add_matched(by_film, path, table, matches, labelling))
+            unmatched += matches.unmatched
     records = list(by_film.values())
     if any(record["category"] == NOT_NORMAL for record in records):
         for record in records:  # A copy of RSNA's films, whose names are the challenge's ids.
@@ -125,22 +139,49 @@ def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling)
             record["patient"] = record["patient"] or record["film"].stem
     complete_labels(records, labelling)
     name_source(records, own_name(root))
-    return Collection.of_files(root, records, list(dict.fromkeys(t.describe() for _, t in tables)))
+    collection = Collection.of_files(root, records, list(dict.fromkeys(notes)))
+    collection.unmatched = unmatched
+    return collection
 
 
-def _add_rows(by_film: dict[Path, Record], path: Path, table: Table, labelling: Labelling) -> None:
-    index, labels = FilmIndex(path.parent), TableLabels(table, labelling)
-    split = values.split_named(path.stem) or values.split_named(path.parent.name)
+def _films_root(films: str) -> Path:
+    path = Path(films).expanduser().absolute()
+    if ArchivePath(path).is_dir():
+        return path if path.is_dir() else ArchivePath(path)
+    if not is_dicomdir(path):
+        raise LungXError(f"--films {films} is no folder, archive or DICOMDIR")
+    return path.parent
+
+
+def _split_of(table: Path) -> str | None:
+    return values.split_named(table.stem) or values.split_named(table.parent.name)
+
+
+def _add_matched(
+    by_film: dict[Path, Record], path: Path, table: Table, matches: Matches, labelling: Labelling
+) -> str:
+    """Returns how many matched, in words."""
+    labels = TableLabels(table, labelling)
+    records = list(table.parse(lambda row: labels.parse(row) | parse_details(row)))
+    for film, record in matches.settle(records).items():
+        by_film[film] = record | {"film": film, "split": record["split"] or _split_of(path)}
+    return matches.describe()
+
+
+def _add_rows(
+    by_film: dict[Path, Record], path: Path, folder: Path, table: Table, labelling: Labelling
+) -> None:
+    index, labels, split = FilmIndex(folder), TableLabels(table, labelling), _split_of(path)
 
     def parse(row: Row) -> Record:
         if not row["file"]:
             raise LungXError("the row names no file")
         # A missing film stays, to be named with the unreadable ones.
-        film = index.find(row["file"]) or path.parent / row["file"]
+        film = index.find(row["file"]) or folder / row["file"]
         record = labels.parse(row) | parse_details(row) | {"film": film}
         if mask := values.text(row.get("lung_mask")):
             record["lung_mask"] = str(index.find(mask) or path.parent / mask)
-        top = film.relative_to(path.parent).parts[0] if film.is_relative_to(path.parent) else ""
+        top = film.relative_to(folder).parts[0] if film.is_relative_to(folder) else ""
         record["split"] = record["split"] or split or values.split_named(top)
         if by_film.get(film, record) != record:
             raise LungXError(f"{row['file']!r} is listed twice, with different values")
