@@ -1,6 +1,5 @@
 """The films that shaped a checkpoint and its parents, known by their hashes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -82,8 +81,6 @@ class SeenFilms:
         """It kept exact digests of its own films, and only the names of its parents."""
         self.add_splits(read_splits(folder), "digest")
         recipe = read_training(folder).get("recipe", {})
-        self.add_shipped([recipe.get("start_from"), recipe.get("teacher")])
-
-    def add_shipped(self, parents: Iterable[str | None]) -> None:
-        for name in set(SHIPPED).intersection(parents):
-            self._add(self.public, read_record(PACKAGED / name / PUBLIC_FILE))
+        if {recipe.get("start_from"), recipe.get("teacher")} & set(SHIPPED):
+            # All that format 1 shipped had seen the same films, and these weights are still its.
+            self._add(self.public, read_record(PACKAGED / "qcsa" / PUBLIC_FILE))

@@ -3,10 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from ..data.label_rules import LabelRules
-from ..data.schema import Collection, findings_in, for_finding
+from ..data.schema import Collection, findings_in, labels_for
 from ..errors import LungXError
 from ..inference.predictor import Predictor
 from ..sources import SOURCES, title_of
@@ -83,13 +84,16 @@ def run_trial(
 
 
 def shared_findings(predictor: Predictor, table: pd.DataFrame, wanted: list[str]) -> list[str]:
-    """In the model's order. One that only a rule supplies needs films with and without it."""
+    """In the model's order. One that only a rule supplies needs both classes, and to be no copy."""
     own, ruled = findings_in(table), LabelRules.of(predictor.config).apply(table, training=False)
-    shared = [
-        name
-        for name in predictor.findings
-        if for_finding(ruled, name).label.nunique() >= (1 if name in (*own, *wanted) else 2)
-    ]
+
+    def adds_something(name: str) -> bool:
+        labels = labels_for(ruled, name)
+        copied = any(np.array_equal(labels, labels_for(ruled, other)) for other in own)
+        return {0, 1} <= set(labels) and not copied
+
+    named = {*own, *wanted} & set(findings_in(ruled))
+    shared = [name for name in predictor.findings if name in named or adds_something(name)]
     return [name for name in wanted if name in shared] if wanted else shared
 
 

@@ -112,6 +112,20 @@ def test_names_and_untidy_headers_survive(predictor, tmp_path, name, characters)
     assert [(each.PatientName, each.StudyDate) for each in objects] == [(name, "20260304")] * 2
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("keyword", "value"),
+    [("AccessionNumber", "A" * 24), ("PatientID", "7" * 70), ("StudyInstanceUID", "1.02.x")],
+)
+def test_an_id_that_breaks_the_standard_is_kept_as_the_archive_knows_it(
+    predictor, tmp_path, keyword, value
+):
+    with pydicom.config.disable_value_validation():
+        film = exports.film_of(1, True, InstanceNumber=10**11, **{keyword: value})
+    objects = results_of(predictor, tmp_path, {"film": film})[1]
+    assert [each.get(keyword) for each in objects] == [value] * 2
+
+
 @pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dciodvfy, from dicom3tools")
 def test_the_validator_finds_no_error(written):
     paths = list((written / "out").iterdir())

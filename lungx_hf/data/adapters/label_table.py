@@ -121,16 +121,18 @@ def _is_prediction(table: Table) -> bool:
 
 def _collect(root: Path, tables: list[tuple[Path, Table]], labelling: Labelling) -> Collection:
     by_film: dict[Path, Record] = {}
-    notes, unmatched = [table.describe() for _, table in tables], []
+    notes, unmatched = [], []
     if elsewhere := labelling.films:
         root = _films_root(elsewhere)
     for path, table in tables:
         settle_folds(table)
         if "file" in table.places:
             _add_rows(by_film, path, root if elsewhere else path.parent, table, labelling)
+            notes.append(table.describe())
         else:
             matches = match_rows(table, Path(elsewhere).expanduser() if elsewhere else path.parent)
-            notes.append(_add_matched(by_film, path, table, matches, labelling))
+            _add_matched(by_film, path, table, matches, labelling)
+            notes += [table.describe(), matches.describe()]
             unmatched += matches.unmatched
     records = list(by_film.values())
     if any(record["category"] == NOT_NORMAL for record in records):
@@ -159,13 +161,11 @@ def _split_of(table: Path) -> str | None:
 
 def _add_matched(
     by_film: dict[Path, Record], path: Path, table: Table, matches: Matches, labelling: Labelling
-) -> str:
-    """Returns how many matched, in words."""
+) -> None:
     labels = TableLabels(table, labelling)
     records = list(table.parse(lambda row: labels.parse(row) | parse_details(row)))
     for film, record in matches.settle(records).items():
         by_film[film] = record | {"film": film, "split": record["split"] or _split_of(path)}
-    return matches.describe()
 
 
 def _add_rows(
