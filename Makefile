@@ -3,16 +3,20 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all bench figures
+.PHONY: demo test lint pytest test-all bench figures
 
 demo: .venv/installed
 	$(BIN)/python app.py
 
-test: .venv/installed-dev
+test: lint pytest
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
 test-all: test
