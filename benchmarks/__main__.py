@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from scripts.sections import write_section
 
-from . import against_peer, features, hospital, limits, scale
+from . import against_peer, features, hospital, limits, scale, worklist
 from .measuring import Inputs
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "scale": scale.measure,
     "limits": limits.measure,
     "hospital": hospital.measure,
+    "worklist": worklist.measure,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

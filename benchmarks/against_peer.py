@@ -18,6 +18,7 @@ from . import peer
 from .measuring import Cost, Inputs, command_cost, interleaved, versus
 
 _PEER = [sys.executable, "-m", "benchmarks.peer"]
+_FIVE = ("Pneumonia", "Effusion", "Cardiomegaly", "Atelectasis", "Pneumothorax")
 Rows = Iterator[list[str]]
 
 
@@ -29,16 +30,25 @@ def measure(inputs: Inputs) -> str:
 def warm(inputs: Inputs) -> Rows:
     mini, full, model = Predictor(), Predictor("lungx"), peer.load_model()
     film = inputs.film(1024)
+
+    def five_overlays() -> object:
+        result = mini(film)
+        return [result.overlay(finding=name) for name in _FIVE]
+
     seconds = interleaved(
         {
             "lungx-mini": lambda: mini(film).overlay(),
             "lungx": lambda: full(film).overlay(),
             "peer": lambda: peer.with_overlay(model, film),
+            "five": five_overlays,
+            "peer five": lambda: peer.with_overlay(model, film, _FIVE),
         }
     )
-    for name, target in (("lungx-mini", 8), ("lungx", 2.5)):
+    for name, target in (("lungx-mini", 10), ("lungx", 3)):
         work = f"One 1,024-pixel DICOM to probability and overlay, warm, `{name}`"
         yield versus(work, 1e3 * seconds[name], 1e3 * seconds["peer"], "ms", target)
+    work = "The same with an overlay for each of five findings, `lungx-mini`"
+    yield versus(work, 1e3 * seconds["five"], 1e3 * seconds["peer five"], "ms", 25)
 
 
 def commands(inputs: Inputs) -> Rows:
@@ -51,11 +61,11 @@ def commands(inputs: Inputs) -> Rows:
         ]
 
     ours, theirs = both(inputs.film(1024), rounds=5)
-    yield versus("`lungx predict` on that file, cold", ours.seconds, theirs.seconds, "s", 8)
-    yield versus("The same, peak memory", ours.megabytes, theirs.megabytes, "MB", 4)
+    yield versus("`lungx predict` on that file, cold", ours.seconds, theirs.seconds, "s", 10)
+    yield versus("The same, peak memory", ours.megabytes, theirs.megabytes, "MB", 5)
     ours, theirs = both(inputs.data / "kermany/test", rounds=1)
     yield versus(
-        "`lungx predict` on Kermany's 624 test films", ours.seconds, theirs.seconds, "s", 4
+        "`lungx predict` on Kermany's 624 test films", ours.seconds, theirs.seconds, "s", 10
     )
 
 
@@ -73,12 +83,13 @@ def browser(inputs: Inputs) -> Rows:
             for url, page in pages.items():
                 times[url].append(_upload_to_overlay(page, inputs.film(1024)))
     medians = [statistics.median(milliseconds[2:]) for milliseconds in times.values()]
-    yield versus("Upload to visible overlay in Chromium", medians[0], medians[1], "ms", 2)
+    yield versus("Upload to visible overlay in Chromium", medians[0], medians[1], "ms", 4)
 
 
 # Timed inside the page: from the file being chosen to the frame in which a new picture is loaded.
 _WATCH = """() => {
-    const picture = () => [...document.querySelectorAll("#answer img")].pop();
+    const picture = () => document.querySelector("#answer .lx-film")
+        ?? [...document.querySelectorAll("#answer img")].pop();
     if (picture()) picture().dataset.old = picture().src;
     window.waited = new Promise(done => document.addEventListener("change", () => {
         const started = performance.now();
@@ -121,6 +132,7 @@ def training(inputs: Inputs) -> Rows:
             folder,
             "--output-dir",
             out,
+            "--no-export",
             "--max-steps",
             steps,
         ]
@@ -128,7 +140,7 @@ def training(inputs: Inputs) -> Rows:
         return float(read_training(out)["films_seen"] / read_training(out)["seconds"])
 
     plain = float(run(*_PEER, "train", folder, 5).stdout.split()[-1])
-    yield versus("Training `lungx-mini`", ours("lungx-mini", 50), plain, "films/s", 4)
+    yield versus("Training `lungx-mini`", ours("lungx-mini", 50), plain, "films/s", 8)
     plain = float(run(sys.executable, "-m", "benchmarks.plain_loop", folder, 6).stdout.split()[-1])
     work = "Training `lungx-paper`, against the same model in a plain float32 loop"
     yield versus(work, ours("lungx-paper", 25), plain, "films/s", 1.4)

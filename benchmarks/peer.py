@@ -4,6 +4,7 @@ python -m benchmarks.peer predict PATH | serve | train FOLDER STEPS
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +27,20 @@ def load(path: str | Path) -> torch.Tensor:
     return torch.from_numpy(_TRANSFORM(xrv.utils.load_image(str(path))))
 
 
-def with_overlay(model: Any, path: str | Path) -> tuple[float, np.ndarray]:
-    """The probability comes from Grad-CAM's own forward pass, so the model runs once."""
+def with_overlay(
+    model: Any, path: str | Path, findings: Sequence[str] = ("Pneumonia",)
+) -> tuple[Any, ...]:
+    """The probability comes from Grad-CAM's own forward pass, which runs once for each finding."""
     from pytorch_grad_cam import GradCAM
     from pytorch_grad_cam.utils.image import show_cam_on_image
     from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
-    film = load(path)
+    film, places = load(path), map(xrv.datasets.default_pathologies.index, findings)
     with GradCAM(model, [model.features[-2]]) as cam:
-        [heat] = cam(film[None], [ClassifierOutputTarget(PNEUMONIA)])
+        heats = [cam(film[None], [ClassifierOutputTarget(place)])[0] for place in places]
         probability = cam.outputs[0, PNEUMONIA].sigmoid().item()
-    grey = ((film[0].numpy() + 1024) / 2048).clip(0, 1)
-    return probability, show_cam_on_image(np.dstack([grey] * 3), heat, use_rgb=True)
+    grey = np.dstack([((film[0].numpy() + 1024) / 2048).clip(0, 1)] * 3)
+    return probability, *(show_cam_on_image(grey, heat, use_rgb=True) for heat in heats)
 
 
 def predict(path: str) -> None:

@@ -2,18 +2,27 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from hmac import compare_digest
 from pathlib import Path
+from threading import Event, Thread
+from typing import Any
 
 import gradio as gr
+from fastapi import Depends
+from starlette.requests import HTTPConnection
 
 from ..checkpoints.locating import ModelName
-from ..films.limits import MAX_BYTES
+from ..films.limits import MAX_BYTES, TOO_MANY_BYTES
 from .models import Models
-from .page import EXAMPLES, build_page
+from .page import build_page, page_assets
+from .routes import ERROR_HANDLERS, Room
 from .uploads import upload_folder
+from .visitors import Limits, PastLimit, Visitors, check_disk
 
+_ENVELOPE = 2**16  # Bytes of a form around its file.
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 Login = Callable[[str, str], bool]
 
@@ -26,6 +35,7 @@ def serve(
     share: bool = False,
     film_check: bool = True,
     hosted: bool = False,
+    limits: Limits = Limits(),
 ) -> None:
     """`hosted`, like any outside access, warns visitors that uploads leave their machine."""
     host = host or os.environ.get("GRADIO_SERVER_NAME") or _LOOPBACK[0]
@@ -36,8 +46,37 @@ def serve(
             file=sys.stderr,
         )
     offered = Models(models, film_check)
-    with upload_folder():
-        _launch(build_page(offered, hosted), host, port, share, login)
+    with upload_folder() as folder:
+        room = Visitors(folder / "visitors", limits)
+        with _expiring(room):
+            app = {
+                "routes": Room(offered, room).router().routes,
+                "exception_handlers": ERROR_HANDLERS,
+                "dependencies": [Depends(partial(_check_api_upload, folder))],
+            }
+            _launch(build_page(offered, limits, hosted), app, host, port, share, login)
+
+
+@contextmanager
+def _expiring(visitors: Visitors) -> Iterator[None]:
+    def watch() -> None:
+        while not stopped.wait(visitors.limits.idle_seconds / 30):
+            visitors.expire()
+
+    stopped = Event()
+    Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+
+
+async def _check_api_upload(folder: Path, request: HTTPConnection) -> None:
+    """Gradio's own route for uploads limits each file, but not how many one request holds."""
+    if request.url.path.endswith("/gradio_api/upload"):
+        if (size := int(request.headers.get("content-length", 0))) > MAX_BYTES + _ENVELOPE:
+            raise PastLimit(TOO_MANY_BYTES)
+        check_disk(folder, size)
 
 
 def _login() -> Login | None:
@@ -50,7 +89,14 @@ def _login() -> Login | None:
     return accepts if password else None
 
 
-def _launch(page: gr.Blocks, host: str, port: int | None, share: bool, login: Login | None) -> None:
+def _launch(
+    page: gr.Blocks,
+    app: dict[str, Any],
+    host: str,
+    port: int | None,
+    share: bool,
+    login: Login | None,
+) -> None:
     # System fonts, so that opening the page asks nothing of another server.
     theme = gr.themes.Default(
         primary_hue="sky",
@@ -64,10 +110,10 @@ def _launch(page: gr.Blocks, host: str, port: int | None, share: bool, login: Lo
         share=share,
         auth=login,
         theme=theme,
-        css=(Path(__file__).parent / "page.css").read_text("utf-8"),
-        allowed_paths=[str(path) for path in EXAMPLES],
+        app_kwargs=app,
         max_file_size=MAX_BYTES,
         footer_links=["api"],
         ssr_mode=False,
         enable_monitoring=False,
+        **page_assets(),
     )

@@ -29,7 +29,8 @@ def upload_folder() -> Iterator[Path]:
         stack.enter_context(FileLock(Path(folder, _LOCK)))
         _end_on_signals(stack)
         # Gradio receives an upload in the system's temporary folder, and then moves it to its own.
-        os.environ[_VARIABLE] = tempfile.tempdir = folder
+        # It serves any file in its own to whoever knows the path, so visitors' films lie beside it.
+        os.environ[_VARIABLE], tempfile.tempdir = str(Path(folder, "api")), folder
         try:
             yield Path(folder)
         finally:

@@ -1,9 +1,7 @@
-"""Results as HTML. Pictures and downloads are inside it, so none is left on the server."""
+"""The page's parts and each result as HTML. Pictures are inside it, so none is left on a server."""
 
 import json
-from collections import Counter
 from functools import cache
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -11,59 +9,90 @@ from ..checkpoints.records import read_evaluation
 from ..errors import FilmError, RefusedFilm
 from ..evaluation.summary import TOGETHER
 from ..evaluation.templates import environment
-from ..explain.overlays import draw_heat
+from ..explain.overlays import draw_film, heat_layer
+from ..explain.regions import outlines
+from ..films.reader import read_film
 from ..inference.predictor import Predictor
 from ..inference.results import Prediction
-from ..outputs.batch import tally
 from ..outputs.data_uris import data_uri, picture_uri
-from ..outputs.results_csv import Layout, RecordCsv
-from ..outputs.rows import as_record
+from ..outputs.rows import Record, as_record
+from .examples import CREDIT, EXAMPLES
+from .visitors import Limits
 
-_macros: Any = environment(__package__).get_template("views.html.jinja").module
-
-
-def header(hosted: bool) -> str:
-    return str(_macros.header(hosted))
+_FIRST_PICTURE = 768  # Pixels; the script asks for all of them once the reader zooms or windows.
 
 
-def empty() -> str:
-    return str(_macros.empty())
+def _chance(probability: float) -> str:
+    """No model here has earned a figure beyond these."""
+    return (
+        "over 99%"
+        if probability > 0.99
+        else "under 1%"
+        if probability < 0.01
+        else f"{probability:.0%}"
+    )
 
 
-def problem(error: FilmError) -> str:
-    return str(_macros.problem(error, isinstance(error, RefusedFilm)))
+_jinja = environment(__package__)
+_jinja.filters |= {"chance": _chance, "picture": picture_uri, "heat_layer": heat_layer}
+_frame: Any = _jinja.get_template("frame.html.jinja").module
+_reading: Any = _jinja.get_template("reading.html.jinja").module
 
 
-def result(prediction: Prediction, predictor: Predictor, name: str) -> str:
-    picture = prediction.picture()
-    film = picture_uri(picture)
-    overlay = picture_uri(draw_heat(picture, prediction.heat, prediction.region))
+def header(models: list[str], hosted: bool) -> str:
+    return str(_frame.header(models, hosted))
+
+
+def one_film(limits: Limits) -> str:
+    examples = [
+        (film, example.caption, draw_film(read_film(example.film.path), 128))
+        for film, example in EXAMPLES.items()
+    ]
+    return str(_frame.one_film(examples, CREDIT, limits))
+
+
+def many_films(limits: Limits) -> str:
+    return str(_frame.many_films(limits))
+
+
+def problem(error: FilmError, predictor: Predictor) -> str:
+    return str(_reading.problem(error, isinstance(error, RefusedFilm), predictor.name))
+
+
+def reading(prediction: Prediction, predictor: Predictor, name: str) -> str:
     # A download is passed on, and an upload's name may be a patient's.
-    record = as_record("film", prediction, predictor.name)
+    record = json.dumps(as_record("film", prediction, predictor.name), indent=1)
+    lungs = prediction.finding().anatomy.lungs
+    weights = predictor.engine.fingerprint
     return str(
-        _macros.result(
+        _reading.reading(
             prediction=prediction,
+            predictor=predictor,
             name=name,
-            film=film,
-            overlay=overlay,
-            size=picture.size,
-            record=_download("application/json", json.dumps(record, indent=1)),
-            point=predictor.operating_point,
-            caveat=predictor.caveat,
-            measured=_measured(
-                predictor.folder, predictor.engine.fingerprint, predictor.findings[0]
-            ),
+            picture=prediction.picture(_FIRST_PICTURE).convert("L"),
+            lungs=None if lungs is None else outlines(lungs, prediction.region),
+            record=data_uri("application/json", record.encode()),
+            measured=_measured(predictor.folder, weights, predictor.findings[0]),
         )
     )
 
 
-def batch_summary(records: list[dict[str, Any]], predictor: Predictor) -> str:
-    file = StringIO(newline="")
-    table = RecordCsv(file, Layout(predictor.findings, predictor.fingerprint))
-    for record in records:
-        table.write(record)
-    counts = tally(Counter(record["label"] or record["status"] for record in records))
-    return str(_macros.batch(counts, _download("text/csv", file.getvalue())))
+def row(record: Record, predictor: Predictor) -> dict[str, Any]:
+    """What the worklist shows of one film. A finding with no threshold flags nothing."""
+    findings, points = record["findings"] or {}, predictor.operating_points
+    note = (record["message"] or "").removeprefix(f"{record['file']}: ") or record["correction"]
+    return {
+        "status": record["status"],
+        "note": note or "",
+        "findings": predictor.findings,
+        "scores": {name: own["probability"] for name, own in findings.items()},
+        "chances": {name: _chance(own["probability"]) for name, own in findings.items()},
+        "flagged": [
+            name
+            for name, own in findings.items()
+            if own["present"] and (points[name].can_flag or name == predictor.findings[0])
+        ],
+    }
 
 
 @cache
@@ -74,7 +103,3 @@ def _measured(folder: Path, weights: str, finding: str) -> list[dict[str, Any]]:
         for figures in stored
         if figures["collection"] != TOGETHER and figures["finding"] == finding
     ]
-
-
-def _download(kind: str, content: str) -> str:
-    return data_uri(kind, content.encode(errors="backslashreplace"))

@@ -10,7 +10,10 @@ EVIDENCE, GRAD_CAM = "evidence", "grad-cam"
 
 
 class Explanation(NamedTuple):
+    """`plain_title` is for readers who know no machine learning."""
+
     title: str
+    plain_title: str
     caption: str
 
 
@@ -19,25 +22,29 @@ def describe(name: str, gates_taught: bool = False) -> Explanation:
     if name == EVIDENCE:
         return Explanation(
             "Evidence map",
+            "Signs of the finding",
             "Where the model sees signs of this finding; it is not an outline of disease.",
         )
     if name == GRAD_CAM:
         return Explanation(
             "Grad-CAM",
+            "What raised the score",
             "Which coarse regions raised the score, relative to each other; "
             "it does not show that they are diseased.",
         )
     if name == "rollout":
         return Explanation(
             "Attention rollout",
+            "Where the model looked",
             "Which patches the transformer drew on; "
             "it does not say whether they spoke for or against the finding.",
         )
-    scales = {"1": "fine", "2": "middle", "3": "coarse"}
+    scales = {"1": "fine", "2": "middle", "3": "coarse", "4": "coarsest"}
     title = f"CBAM, {scales[number]} scale" if kind == "cbam" else f"Attention, block {number}"
     taught = " It was taught with lung masks to favour the lungs." * gates_taught
     return Explanation(
         title,
+        f"What the model attends to, {scales.get(number, number)}",
         "Where this layer's spatial attention lets features through; "
         f"it is not evidence of disease.{taught}",
     )

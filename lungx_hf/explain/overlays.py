@@ -49,17 +49,30 @@ def draw_film(film: Film, size: int) -> Image.Image:
     return Image.fromarray(levels.clip(0, 255, out=levels).astype(np.uint8)).convert("RGB")
 
 
+def heat_layer(heat: np.ndarray) -> Image.Image:
+    """The map as a small, see-through picture, for a browser to stretch over its region."""
+    return _coloured(_levels(heat))
+
+
 def draw_heat(canvas: Image.Image, heat: np.ndarray, region: Region) -> Image.Image:
     """Paint `heat` over the region of `canvas` that it covers."""
     import cv2
 
     size = max(1, round(region.width * canvas.width)), max(1, round(region.height * canvas.height))
-    levels = cv2.resize((255 * smooth(heat).clip(0, 1)).astype(np.uint8), size)
+    levels = cv2.resize(_levels(heat), size)
     x, y, width, height = cv2.boundingRect((levels > 255 * min(_OPACITY)).view(np.uint8))
     if width:
-        layer = Image.fromarray(levels[y : y + height, x : x + width])
-        layer.putpalette(_PALETTE, "RGBA")
-        layer = layer.convert("RGBA")
+        layer = _coloured(levels[y : y + height, x : x + width]).convert("RGBA")
         left, top = round(region.left * canvas.width), round(region.top * canvas.height)
         canvas.paste(layer, (left + x, top + y), layer)
     return canvas
+
+
+def _levels(heat: np.ndarray) -> np.ndarray:
+    return (255 * smooth(heat).clip(0, 1)).astype(np.uint8)
+
+
+def _coloured(levels: np.ndarray) -> Image.Image:
+    layer = Image.fromarray(levels)
+    layer.putpalette(_PALETTE, "RGBA")
+    return layer

@@ -96,6 +96,19 @@ def over_the_picture(cells: np.ndarray, region: Region, shape: tuple[int, ...]) 
     return mask
 
 
+def outlines(cells: np.ndarray, region: Region) -> list[np.ndarray]:
+    """The edge of each part of a mask, as rows of x and y in fractions of the picture."""
+    import cv2
+
+    side = 4 * GRID
+    mask = cv2.resize(cells, (side, side), interpolation=cv2.INTER_CUBIC) > 0.5
+    edges, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    corners = (cv2.approxPolyDP(edge, 1, closed=True)[:, 0] + 0.5 for edge in edges)
+    return [
+        (region.left, region.top) + each / side * (region.width, region.height) for each in corners
+    ]
+
+
 def _locate(heat: np.ndarray, mask: np.ndarray | None) -> tuple[Side | None, Zone | None]:
     if mask is None or not mask.any():
         return None, None

@@ -22,7 +22,7 @@ from ..sources import SOURCES, adults_only
 _MARKUP = str.maketrans({sign: f"&#{ord(sign)};" for sign in "<>&|[]*`\\!"} | {"\n": " "})
 
 
-def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> ModelCard:
+def make_card(folder: Path, weights: str, repo_id: str) -> ModelCard:
     """`repo_id` is what the usage example loads: a Hub id, or a shipped name."""
     config, training = classifier_config(folder), read_training(folder, weights)
     results = read_evaluation(folder, weights).get("results", [])
@@ -61,16 +61,14 @@ def make_card(folder: Path, weights: str, repo_id: str, plots: bool = True) -> M
         training=training,
         sources={source: SOURCES.get(source) for source in sources},
         results=[result for result in results if result["finding"] == main],
-        plots=plots,
     )
     return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{body}")
 
 
-def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
-    """The card at `path`, and its plots beside it."""
+def card_plots(folder: Path, weights: str, repo_id: str) -> dict[str, bytes]:
+    """Each of the card's plots as a PNG, by the path that the card gives it."""
     from ..evaluation.plots import plot_curves, plot_history
 
-    make_card(folder, weights, repo_id).save(path)
     name, pictures = repo_id.rpartition("/")[2], {}
     main = findings_of(classifier_config(folder))[0]
     if results := [
@@ -79,9 +77,15 @@ def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
         pictures["curves"] = plot_curves({result["collection"]: result for result in results})
     if history := read_training(folder, weights).get("history"):
         pictures["training"] = plot_history(history)
-    for kind, png in pictures.items():
-        (path.parent / "plots").mkdir(exist_ok=True)
-        (path.parent / "plots" / f"{name}-{kind}.png").write_bytes(png)
+    return {f"plots/{name}-{kind}.png": png for kind, png in pictures.items()}
+
+
+def write_card(folder: Path, weights: str, repo_id: str, path: Path) -> None:
+    """The card at `path`, and its plots beside it."""
+    make_card(folder, weights, repo_id).save(path)
+    for name, png in card_plots(folder, weights, repo_id).items():
+        (path.parent / name).parent.mkdir(exist_ok=True)
+        (path.parent / name).write_bytes(png)
 
 
 def _slug(name: str) -> str:

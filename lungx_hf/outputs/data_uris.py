@@ -11,6 +11,7 @@ def data_uri(kind: str, content: bytes) -> str:
 
 
 def picture_uri(picture: Image.Image) -> str:
-    buffer = BytesIO()
-    picture.save(buffer, "JPEG", quality=90)
-    return data_uri("image/jpeg", buffer.getvalue())
+    """A palette, which may be transparent, needs PNG."""
+    kind = "png" if picture.mode == "P" else "jpeg"
+    picture.save(buffer := BytesIO(), kind, quality=90, compress_level=1)
+    return data_uri(f"image/{kind}", buffer.getvalue())

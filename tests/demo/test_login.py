@@ -7,6 +7,8 @@ from fastapi.openapi.utils import get_openapi
 from gradio.routes import App
 from gradio_client import Client, handle_file
 
+from lungx_hf.demo.routes import Room
+from tests.support import page as driving
 from tests.support.films import CLEAR
 from tests.support.runs import serving
 
@@ -14,13 +16,14 @@ PASSWORD = "correct hörse"
 
 
 def routes():
-    """Every method and path of Gradio's server."""
-    paths = get_openapi(title="t", version="1", routes=App.create_app(gr.Blocks()).routes)["paths"]
+    """Every method and path of Gradio's server, and of the page's own."""
+    every = [*App.create_app(gr.Blocks()).routes, *Room(None, None).router().routes]
+    paths = get_openapi(title="t", version="1", routes=every)["paths"]
     return [(method.upper(), path) for path, methods in paths.items() for method in methods]
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate Operation ID")
-def test_no_route_gives_a_film_or_a_score_without_the_password(predictor, tmp_path):
+def test_no_route_gives_a_film_or_a_score_without_the_password(predictor, browser, tmp_path):
     env, log = {"LUNGX_PASSWORD": PASSWORD, "TMPDIR": tmp_path}, tmp_path / "log"
     with (
         log.open("w") as out,
@@ -49,6 +52,15 @@ def test_no_route_gives_a_film_or_a_score_without_the_password(predictor, tmp_pa
             assert not any(secret in content for secret in secrets), (method, path)
             refused |= {path} if answer.status_code == 401 else set()
         assert {"/config", "/gradio_api/upload", "/gradio_api/queue/join"} <= refused
+        assert {path for _, path in routes() if path.startswith("/room/")} <= refused
+
+        page = browser.new_page()
+        page.goto(url)
+        page.locator("input[type=text]").fill("lungx")
+        page.locator("input[type=password]").fill(PASSWORD)
+        page.get_by_role("button", name="Login").click()
+        page.wait_for_selector("#one.lx-ready")
+        assert driving.probability(driving.upload(page, CLEAR)) == pytest.approx(score, rel=1e-4)
     assert PASSWORD not in log.read_text() and "no login" not in log.read_text()
 
 
