@@ -1,4 +1,5 @@
 # Two machines of four GPUs. On each, add --machine_rank and --main_process_ip.
+# Without GPUs, add --num_processes 2, and set ACCELERATE_USE_CPU=true and GLOO_SOCKET_IFNAME.
 compute_environment: LOCAL_MACHINE
 distributed_type: MULTI_GPU
 num_machines: 2

@@ -31,3 +31,8 @@ class RefusedFilm(FilmError):
 
 def needs_packages(kind: str, packages: str) -> UnreadableFilm:
     return UnreadableFilm(f"reading {kind} needs more packages: pip install {packages}")
+
+
+def check_share(what: str, share: float | None) -> None:
+    if share is not None and not 0 < share < 1:
+        raise LungXError(f"{what} is {share:g}: expected a number between 0 and 1, such as 0.1")

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lungx_hf import Predictor, RefusedFilm
-from lungx_hf.checkpoints.records import TRAINING_FILE, read_training
+from lungx_hf.checkpoints.records import read_training
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.summary import TOGETHER, with_interval
 from lungx_hf.films.film_check import admit
@@ -17,12 +17,15 @@ from lungx_hf.films.folders import walk
 from lungx_hf.models.modeling_film_check import FilmCheckModel
 from lungx_hf.storage import read_json
 from lungx_hf.training.recipe import load_recipe
-from lungx_hf.training.run import train
 
+from .adapting import sites, tuberculosis
+from .coverage import coverage_table
 from .figures import COLLECTIONS, by_model_and_collection, figure
+from .runs import train_once
 from .sections import table, write_section
 
 PAGE = "docs/experiments.md"
+_PAPER_FIGURES = ["Films", "Accuracy", "AUC", "Epoch kept"]
 # Plain training, as in the papers: AdamW, no averaging, no centre crop and no offset.
 _SAME_TRAINING = {
     "epochs": 2,
@@ -55,17 +58,11 @@ _COMPARED: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def _train(folder: Path, recipe: str, changes: dict[str, Any], data: list[Path]) -> Path:
-    if not (folder / TRAINING_FILE).exists():
-        train(load_recipe(recipe, changes), [str(path) for path in data], folder, resume=True)
-    return folder
-
-
 def comparison(data: Path, out: Path) -> str:
     """Every architecture on the same films, with the same number of them drawn."""
     collections = [data / name for name in COLLECTIONS[:2]]
     runs = [
-        _train(out / name, recipe, changes | _SAME_TRAINING, collections)
+        train_once(out / name, recipe, changes | _SAME_TRAINING, collections)
         for name, (recipe, changes) in _COMPARED.items()
     ]
     report = evaluate(
@@ -99,15 +96,28 @@ def qcsa_paper(data: Path, out: Path) -> str:
     for attention, published in ((True, "94.53%"), (False, "90.27%")):
         changes = {"model.channel_attention": attention, "model.spatial_attention": attention}
         name = "with attention" if attention else "without attention"
-        run = _train(out / name.replace(" ", "-"), "qcsa-paper", changes, [data / "kermany"])
-        report = evaluate([run], [str(data / "kermany")], run / "report")
-        metrics = [figure(report["results"][0], f"metrics.{m}") for m in ("accuracy", "auc")]
-        training = read_training(run)
-        epochs = f"{training['best_epoch']} of {len(training['history'])}"
-        rows.append([name.capitalize(), report["results"][0]["films"], *metrics, epochs, published])
+        run = out / name.replace(" ", "-")
+        rows.append([name.capitalize(), *_paper_run(run, changes, data), published])
     [overlap] = [note for note in read_json(run / "data.json")["notes"] if "by film" in note]
-    headings = ["QCSA", "Films", "Accuracy", "AUC", "Epoch kept", "The paper's accuracy"]
+    headings = ["QCSA", *_PAPER_FIGURES, "The paper's accuracy"]
     return f"{table(headings, rows)}\n\nThe data is {overlap}."
+
+
+def qcsa_seeds(data: Path, out: Path) -> str:
+    """Each seed draws its own 700 test films, as well as its own weights."""
+    rows = [
+        [seed, *_paper_run(out / f"seed-{seed}", {"model.image_size": 224, "seed": seed}, data)]
+        for seed in range(3)
+    ]
+    return table(["Seed", *_PAPER_FIGURES], rows)
+
+
+def _paper_run(folder: Path, changes: dict[str, Any], data: Path) -> list[Any]:
+    run = train_once(folder, "qcsa-paper", changes, [data / "kermany"])
+    report = evaluate([run], [str(data / "kermany")], run / "report", all_explanations=False)
+    [result], training = report["results"], read_training(run)
+    metrics = [figure(result, f"metrics.{name}") for name in ("accuracy", "auc")]
+    return [result["films"], *metrics, f"{training['best_epoch']} of {len(training['history'])}"]
 
 
 def film_check(data: Path, out: Path) -> str:
@@ -115,7 +125,9 @@ def film_check(data: Path, out: Path) -> str:
     rows: list[list[Any]] = []
     for kind in sorted((data / "not-chest").iterdir()):
         changes = {"other_pictures": str(kind.parent), "leave_out": kind.name}
-        run = _train(out / kind.name, "film-check", changes, [data / n for n in COLLECTIONS[:2]])
+        run = train_once(
+            out / kind.name, "film-check", changes, [data / n for n in COLLECTIONS[:2]]
+        )
         check, pictures, refused = FilmCheckModel.from_pretrained(run).as_film_check(), 0, 0
         for path in walk(kind):
             pictures += 1
@@ -152,32 +164,20 @@ def _jpeg(film: Image.Image, level: int) -> bytes:
     return file.getvalue()
 
 
-def tuberculosis(data: Path, out: Path) -> str:
-    """The default fine-tune on every other film of each class, measured on the rest too."""
-    for folder in sorted((data / "tuberculosis").iterdir()):
-        for index, film in enumerate(walk(folder)):
-            link = out / "halves" / ("train", "test")[index % 2] / folder.name / film.name
-            link.parent.mkdir(parents=True, exist_ok=True)
-            if not link.exists():
-                link.symlink_to(film.absolute())
-    rows = []
-    for title, films in (
-        ("All 302; measured on the fifth that also chose the epoch", data / "tuberculosis"),
-        ("Half of them; measured on the other half", out / "halves"),
-    ):
-        run = _train(out / f"run-{films.name}", "fine-tune", {}, [films])
-        [result] = evaluate([run], [str(films)], run / "report")["results"]
-        figures = (figure(result, f"metrics.{name}") for name in ("auc", "recall", "specificity"))
-        rows.append([title, result["films"], *figures])
-    return table(["Trained on", "Films measured", "AUC", "Sensitivity", "Specificity"], rows)
-
-
 EXPERIMENTS = {
     "comparison": comparison,
     "qcsa-paper": qcsa_paper,
+    "qcsa-seeds": qcsa_seeds,
     "film-check": film_check,
     "quality": quality,
     "tuberculosis": tuberculosis,
+    "sites": sites,
+    "coverage": coverage_table,
+}
+_ELSEWHERE = {
+    "tuberculosis": "docs/findings.md",
+    "coverage": "docs/evaluating.md",
+    "sites": "docs/deciding.md",
 }
 
 if __name__ == "__main__":
@@ -187,5 +187,4 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs"))
     chosen = parser.parse_args()
     content = EXPERIMENTS[chosen.experiment](chosen.data, chosen.out / chosen.experiment)
-    page = "docs/findings.md" if chosen.experiment == "tuberculosis" else PAGE
-    write_section(page, chosen.experiment, content)
+    write_section(_ELSEWHERE.get(chosen.experiment, PAGE), chosen.experiment, content)

@@ -5,10 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from lungx_hf import Predictor, checkpoint
 from lungx_hf.checkpoints.locating import SHIPPED
+from lungx_hf.checkpoints.records import EVALUATION_FILE
+from lungx_hf.data.adapters.rsna import NORMAL
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.labels import Labelling
 from lungx_hf.data.schema import TEST
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.scoring import score_films, scores_for
@@ -16,14 +20,19 @@ from lungx_hf.evaluation.summary import TOGETHER, with_interval
 from lungx_hf.explain.explanations import describe
 from lungx_hf.findings import DEFAULT_FINDING
 from lungx_hf.hub.cards import write_card
+from lungx_hf.storage import read_json, write_json
 
+from .maps import judge_maps
+from .photos import spoilt_films
 from .sections import ROOT, table, write_section
 
-COLLECTIONS = ("kermany", "rsna", "outside")
+COLLECTIONS = ("kermany", "rsna", "outside", "tuberculosis/NORMAL")
 TITLES = {
     "kermany": "Kermany test films (children, Guangzhou)",
     "rsna": "RSNA test films (mostly adults, NIH)",
     "outside": "Other hospitals (public COVID-19 and teaching collections)",
+    "NORMAL": "Normal films from Yakutsk (Sakha-TB)",
+    "nih": "NIH test films (adults)",
 }
 PAGE = "docs/accuracy.md"
 
@@ -42,7 +51,13 @@ _ROWS: list[tuple[str, str, str, str | None]] = [
     ("Other hospitals: AUC", "outside", "metrics.auc", ""),
     ("Other hospitals: sensitivity", "outside", "metrics.recall", ""),
     ("Other hospitals: specificity", "outside", "metrics.specificity", ""),
+    ("Yakutsk's normal films: specificity", "NORMAL", "metrics.specificity", ""),
 ]
+# TorchXRayVision's BENCHMARKS.md, on its own split of NIH.
+_PEER = {
+    "EFFUSION": "0.85", "CARDIOMEGALY": "0.88", "ATELECTASIS": "0.76", "PNEUMOTHORAX": "0.75",
+    "MASS": "0.80",
+}  # fmt: skip
 
 Results = dict[tuple[str, str], dict[str, Any]]
 
@@ -64,7 +79,9 @@ def figure(result: dict[str, Any], path: str) -> str:
 
 def main(data: Path, out: Path) -> None:
     folders = [str(data / name) for name in COLLECTIONS]
-    report = evaluate(SHIPPED, folders, out, store=True, titles=TITLES)
+    judge_maps(data)
+    main_only = Labelling(findings=[DEFAULT_FINDING])
+    report = evaluate(SHIPPED, folders, out, labelling=main_only, store=True, titles=TITLES)
     results = by_model_and_collection(report)
     headings = ["", *(f"`{name}`" for name in SHIPPED), "Best published"]
     rows = [
@@ -79,17 +96,63 @@ def main(data: Path, out: Path) -> None:
     write_section(PAGE, "figures", table(headings, [[cell or "" for cell in row] for row in rows]))
     write_section(PAGE, "pointing", _pointing(results))
     write_section(PAGE, "refusals", _refusals(results))
+    write_section(PAGE, "findings", _other_findings(Predictor(), data, out / "nih"))
+    write_section(PAGE, "spoilt", spoilt_films(data / "rsna/test", Predictor()))
     for name in SHIPPED:
         weights = Predictor(name).engine.fingerprint
         write_card(checkpoint(name), weights, name, ROOT / "model_cards" / f"{name}.md")
 
 
+def _other_findings(predictor: Predictor, data: Path, out: Path) -> str:
+    """NIH's own word for the main finding means something else, so that one is left out."""
+    results = evaluate(
+        [predictor.name],
+        [str(data / "nih")],
+        out,
+        labelling=Labelling(findings=predictor.findings[1:]),
+        all_explanations=False,
+        titles=TITLES,
+    )["results"]
+    stored = read_json(predictor.folder / EVALUATION_FILE)
+    stored["results"] += results
+    write_json(predictor.folder / EVALUATION_FILE, stored)
+    rows = [
+        [result["finding"], sum(result["confusion"][1])]
+        + [figure(result, f"metrics.{name}") for name in ("auc", "recall", "specificity")]
+        + [_PEER.get(result["finding"], "")]
+        for result in results
+    ]
+    headings = ["Finding", "Films with it", "AUC", "Sensitivity", "Specificity", "Peer's AUC *"]
+    flagged = [_any_flag(predictor, data / "rsna" / split) for split in ("validation", "test")]
+    return (
+        f"{table(headings, rows)}\n\nOf RSNA's Normal films, {flagged[0]:.1%} of the validation "
+        f"split and {flagged[1]:.1%} of the test split get any flag. The lungs' outline has a mean "
+        f"Dice of {_dice(predictor, data):.3f} on RSNA's test films."
+    )
+
+
+def _any_flag(predictor: Predictor, folder: Path) -> float:
+    table = load_collection(folder).table()
+    results = (predictor(folder / name) for name in table.name[table.category == NORMAL])
+    return float(np.mean([any(f.present for f in each.findings.values()) for each in results]))
+
+
+def _dice(predictor: Predictor, data: Path) -> float:
+    overlaps = []
+    for path in sorted((data / "lungs/rsna/test").glob("*.png")):
+        found = predictor(data / "rsna/test" / f"{path.stem}.jpg").lungs
+        assert found is not None
+        drawn = np.asarray(Image.open(path).convert("L").resize(found.shape[::-1])) > 127
+        overlaps.append(2 * (found & drawn).sum() / (found.sum() + drawn.sum()))
+    return float(np.mean(overlaps))
+
+
 def _engine_gap(model: str, data: Path) -> str:
-    """In probability, between ONNX Runtime and PyTorch, over every test film."""
+    """In probability, between ONNX Runtime and PyTorch, over every fifth test film."""
     engines, gaps = [Predictor(model, engine="onnx"), Predictor(model, engine="torch")], []
     for name in COLLECTIONS[:2]:
         collection = load_collection(data / name)
-        rows = np.flatnonzero(collection.table().split == TEST)
+        rows = np.flatnonzero(collection.table().split == TEST)[::5]
         onnx, pytorch = (
             scores_for(score_films(engine, collection, rows), DEFAULT_FINDING).probability
             for engine in engines
@@ -112,13 +175,13 @@ def _pointing(results: Results) -> str:
 
 def _refusals(results: Results) -> str:
     fields = ("films", "refused", "unreadable", "corrected")
-    counts = {name: results[SHIPPED[0], name]["counts"] for name in COLLECTIONS}
+    counts = {name: each["counts"] for (_, name), each in results.items() if name in TITLES}
     rows = [[TITLES[name], *(count[field] for field in fields)] for name, count in counts.items()]
     return table(["", *(field.capitalize() for field in fields)], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help=f"holds {', '.join(COLLECTIONS)}")
+    parser.add_argument("--data", type=Path, required=True, help=f"see {PAGE}")
     parser.add_argument("--out", type=Path, default=Path("runs/figures"))
     main(**vars(parser.parse_args()))

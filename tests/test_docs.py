@@ -45,7 +45,7 @@ def test_python_blocks(page, tmp_path, monkeypatch, capsys):
 @pages_with("sh")
 @pytest.mark.slow
 def test_shell_blocks(page, tmp_path):
-    for index in range(20):
+    for index in range(40 if page.name == "deciding.md" else 20):
         finding = "TUBERCULOSIS" if page.name == "findings.md" else "PNEUMONIA"
         label = finding if index % 2 else "NORMAL"
         films.write_film(tmp_path / "films" / label / f"{index}.dcm", index, index % 2)

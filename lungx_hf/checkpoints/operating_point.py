@@ -31,7 +31,8 @@ def still_holds(measured: Mapping[str, Any], config: Mapping[str, Any], weights:
 class OperatingPoint:
     """A finding's threshold, and what held on the films that it and the calibration were fitted on.
 
-    The defaults stand for a finding that was never measured with these weights.
+    The defaults stand for a finding that was never measured with these weights. A fine-tune that
+    only imitated its parent on a finding has that one's threshold, which it has not measured.
     """
 
     threshold: float = 0.5
@@ -39,6 +40,20 @@ class OperatingPoint:
     sensitivity: float | None = None
     specificity: float | None = None
     fitted_on: str | None = None
+    sensitivity_interval: list[float] | None = None
+    specificity_interval: list[float] | None = None
+    more_films: int | None = None  # So many would halve both intervals.
+    inherited_from: str | None = None
+
+    def moved_to(self, threshold: float) -> "OperatingPoint":
+        """The calibration still holds, but not what the old threshold achieved."""
+        return OperatingPoint(
+            threshold, self.prevalence, fitted_on=self.fitted_on, inherited_from=self.inherited_from
+        )
+
+    @property
+    def can_flag(self) -> bool:
+        return self.measured or self.inherited_from is not None
 
     @property
     def measured(self) -> bool:
@@ -61,7 +76,7 @@ def store_points(
 ) -> dict[str, Any] | None:
     """The config's `operating_point`: the main finding's fields, and `others` by their names."""
     main = findings_of(config)[0]
-    others = {name: asdict(point) for name, point in points.items() if point.measured}
+    others = {name: asdict(point) for name, point in points.items() if point.can_flag}
     if not others:
         return None
     own = others.pop(main, asdict(OperatingPoint())) | {"finding": main, "others": others}

@@ -14,6 +14,7 @@ from .options import (
     Models,
     NegativeLabels,
     PositiveLabels,
+    Threshold,
     labelling_of,
 )
 
@@ -22,6 +23,17 @@ def evaluate(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the report goes.")],
     models: Models = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Divide the figures by this column of the label table too."
+        ),
+    ] = None,
+    threshold: Threshold = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(help="Give predictive values where this share of films have the finding."),
+    ] = None,
     mistakes: Annotated[
         int, typer.Option(min=0, help="Show this many confident mistakes. Films go into the page.")
     ] = 0,
@@ -52,6 +64,9 @@ def evaluate(
         out,
         labelling=labelling,
         film_check=film_check,
+        by=by or (),
+        threshold=threshold,
+        prevalence=prevalence,
         mistakes=mistakes,
         all_explanations=all_explanations,
         store=store,

@@ -44,6 +44,10 @@ Findings = Annotated[
         show_default="all that the data has",
     ),
 ]
+Threshold = Annotated[
+    float | None,
+    typer.Option(help="Flag a film from this probability up.", show_default="the stored one"),
+]
 DryRun = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write exactly what would go up, and stop.")
 ]

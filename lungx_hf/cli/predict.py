@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..findings import label_of
-from .options import FilmCheck, Model
+from .options import FilmCheck, Model, Threshold
 
 _SHOWN_IDS = ("patient_id", "accession")
 
@@ -37,8 +37,13 @@ def predict(
     ] = False,
     finding: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What the overlays show.", show_default="the main one"),
+        typer.Option(
+            metavar="NAME",
+            help="What the overlays and --threshold are about.",
+            show_default="the main one",
+        ),
     ] = None,
+    threshold: Threshold = None,
     embeddings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each film's vector to Parquet.")
     ] = None,
@@ -62,7 +67,10 @@ def predict(
         paths, csv, studies, embeddings, overlays, dicom, identifiers, finding, explanation, resume
     )
     total = sum(1 for _ in job.inputs())
-    predictor = Predictor(model, film_check=film_check, device=device or device_for(total))
+    device = device or device_for(total)
+    predictor = Predictor(
+        model, film_check=film_check, device=device, threshold=threshold, finding=finding
+    )
     width = max(12, len(label_of(predictor.findings[0], False)))
     outcomes: Counter[str] = Counter()
     bar = tqdm(total=total, unit="file", leave=False, disable=None)
@@ -79,8 +87,8 @@ def predict(
         print(f"Nothing was scored, so {csv} keeps its earlier results.", file=sys.stderr)
     point = predictor.operating_point
     counts = tally(outcomes)
-    threshold = f"{point.threshold:.3f}" + ("" if point.measured else " (not measured)")
-    print(f"{counts}. {predictor.name}, threshold {threshold}. {DISCLAIMER}", file=sys.stderr)
+    used = f"{point.threshold:.3f}" + ("" if point.measured else " (not measured)")
+    print(f"{counts}. {predictor.name}, threshold {used}. {DISCLAIMER}", file=sys.stderr)
     if unmeasured := [
         n for n in predictor.findings[1:] if not predictor.operating_points[n].measured
     ]:
@@ -95,7 +103,7 @@ def _line(record: dict[str, Any], predictor: Any, width: int) -> str:
         flagged = [
             f"{name} {finding['probability']:.2f}"
             for name, finding in list(record["findings"].items())[1:]
-            if finding["present"] and predictor.operating_points[name].measured
+            if finding["present"] and predictor.operating_points[name].can_flag
         ]
         note += f"  also flagged: {', '.join(flagged)}" if flagged else ""
         note += "".join(f"  {record[name]}" for name in _SHOWN_IDS if record.get(name))

@@ -28,13 +28,16 @@ def train(
     log_with: Annotated[
         list[str] | None, typer.Option(help="An Accelerate tracker, such as tensorboard.")
     ] = None,
+    export: Annotated[
+        bool, typer.Option(help="End with lungx export, so that the checkpoint starts quickly.")
+    ] = True,
     push_to_hub: Annotated[
         str | None, typer.Option(metavar="REPO_ID", help="Push the best checkpoint, privately.")
     ] = None,
 ) -> None:
     """Train or fine-tune a model.
 
-    Any field of the recipe is a flag too: --max-steps 100, --batch-size 16, --model.depth 0.
+    Any field of the recipe is a flag too: --max-steps 100, --batch-size 16, --folds 5.
     """
     from transformers.utils.logging import disable_progress_bar
 
@@ -52,10 +55,30 @@ def train(
 
         check_login(push_to_hub)
     train_run(chosen, data, output_dir, resume, log_with or ())
+    if export and is_main_process():
+        _export(output_dir)
     if push_to_hub and is_main_process():
         from .push import push
 
         push(str(output_dir.absolute()), push_to_hub)
+
+
+def _export(folder: Path) -> None:
+    """A network that cannot be exported still runs on PyTorch."""
+    from torch.onnx import OnnxExporterError
+
+    from ..checkpoints.architectures import CLASSIFIER_TYPES
+    from ..checkpoints.onnx_export import export_onnx
+    from ..checkpoints.onnx_manifest import current_manifest
+    from ..checkpoints.records import read_record
+    from ..models.loading import load_classifier
+
+    is_classifier = read_record(folder / "config.json").get("model_type") in CLASSIFIER_TYPES
+    if is_classifier and not current_manifest(folder):
+        try:
+            export_onnx(load_classifier(folder), folder)
+        except OnnxExporterError:
+            print("This network has no ONNX form, so it will predict with PyTorch.")
 
 
 def parse_overrides(words: list[str]) -> dict[str, Any]:

@@ -44,6 +44,7 @@ _FEATURES = Features(
         "sex": Value("string"),
         "age": Value("float32"),
         "patient": Value("string"),
+        "manufacturer": Value("string"),
     }
 )
 _film_check = functools.cache(packaged_film_check)

@@ -1,6 +1,7 @@
 """What the words in label tables and folder names say of each finding."""
 
 import difflib
+import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from .label_words import as_name, label_key
 Meaning = Literal["positive", "negative", "skip"]
 VALUES: dict[Meaning, int | None] = {"positive": 1, "negative": 0, "skip": None}
 _LIKELY_A_TYPO = 0.85
+_GROUP = "the group "
 
 
 class Reading(NamedTuple):
@@ -22,6 +24,12 @@ class Reading(NamedTuple):
 
     labels: dict[str, int]
     normal: bool = False
+
+
+def read_groups(row: dict[str, str]) -> dict[str, str | None]:
+    """A record's `groups`, from a row that was read with `Labelling.group_columns`."""
+    cells = {key.removeprefix(_GROUP): cell for key, cell in row.items() if key.startswith(_GROUP)}
+    return {"groups": json.dumps(cells) if cells else None}
 
 
 class Labelling(BaseModel):
@@ -38,6 +46,7 @@ class Labelling(BaseModel):
     films: str | None = None  # Where a label table's films are, if not beside it.
 
     _of_models: tuple[str, ...] = ()
+    _groups: tuple[str, ...] = ()
 
     @field_validator("findings")
     @classmethod
@@ -49,6 +58,16 @@ class Labelling(BaseModel):
         known = self.model_copy()
         known._of_models = tuple(findings)
         return known
+
+    def grouping(self, columns: Iterable[str]) -> Self:
+        """A copy that also reads these columns of a table, as they are."""
+        grouped = self.model_copy()
+        grouped._groups = tuple(columns)
+        return grouped
+
+    @property
+    def group_columns(self) -> dict[str, tuple[str, ...]]:
+        return {f"{_GROUP}{name}": (name,) for name in self._groups}
 
     def names(self, further: Iterable[str] = ()) -> dict[str, str]:
         """Each finding that is known here, by the key of its spelling."""

@@ -1,7 +1,7 @@
 """From collections to decoded, checked and split films, ready for training."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ from ..findings import label_of
 from . import splits
 from .cache import decode_films
 from .choosing import choose_findings, join, labelled_for
+from .folds import count_folds, deal_folds
 from .label_rules import LabelRules, as_label
 from .label_words import as_names
 from .labels import Labelling
 from .lung_masks import read_mask
-from .schema import SPLITS, TRAIN, UNKNOWN, Collection, for_finding
+from .schema import SPLITS, TRAIN, UNKNOWN, VALIDATION, Collection, for_finding
 from .splits import CONTRADICTED, LEFT_OUT
 
 _SHORTCUT_AUC = 0.65
@@ -35,6 +36,7 @@ class DataPlan(Labelling, LabelRules):
     counts: dict[str, dict[Annotated[str, AfterValidator(as_label)], NonNegativeInt]] = {}
     validation_fraction: float = Field(0.1, gt=0, lt=1)
     balanced_validation: bool = False
+    folds: NonNegativeInt | Literal["auto"] = 0
     split_by_film: tuple[PositiveInt, PositiveInt] | None = None
     film_check: bool = True
     lung_masks: str | None = None
@@ -53,6 +55,17 @@ class PreparedFilms:
 
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.table.split == split)
+
+    @property
+    def folds(self) -> int:
+        return int(self.table.fold.max())
+
+    def without_fold(self, fold: int) -> "PreparedFilms":
+        """That fold's films serve for validation."""
+        split = self.table.split.mask(
+            (self.table.fold == fold) & (self.table.split == TRAIN), VALIDATION
+        )
+        return replace(self, table=self.table.assign(split=split))
 
     def counts(self) -> list[dict[str, Any]]:
         used, counts = self.table[self.table.split != LEFT_OUT], []
@@ -79,14 +92,20 @@ def prepare(
     table = films.table
     table["split"] = table.split.fillna(TRAIN).where(table.status == "ok", LEFT_OUT)
     table.loc[splits.contradicted(table), ["split", "message"]] = LEFT_OUT, CONTRADICTED
+    folds = count_folds(table, plan.folds)
     if plan.split_by_film:
         films.notes.append(
             splits.pool_by_film(table, plan.split_by_film, plan.validation_fraction, plan.seed)
         )
-    else:
+    elif not folds:
         splits.carve_validation(table, plan.validation_fraction, plan.seed)
+    if folds:
+        table.loc[table.split == VALIDATION, "split"] = TRAIN
+    if not plan.split_by_film:
         splits.remove_leaks(table)
-    if plan.balanced_validation:
+    if folds:
+        table["fold"] = deal_folds(table, folds, plan.folds == "auto", plan.seed)
+    elif plan.balanced_validation:
         splits.balance_validation(table, plan.seed)
     films.training_films = len(films.rows(TRAIN))
     return films
@@ -103,7 +122,7 @@ def decode(
     if unknown := len(everything) - len(table):
         notes.append(f"{unknown} films with no known label for {', '.join(findings)} are left out")
     chosen, shortfalls = splits.choose_counts(table, plan.counts, plan.seed)
-    table = table.iloc[chosen].reset_index(drop=True).assign(place=range(len(chosen)))
+    table = table.iloc[chosen].reset_index(drop=True).assign(place=range(len(chosen)), fold=0)
     decoded = decode_rows(collections, table.row.to_numpy(), preprocessing, plan.film_check)
     notes += shortfalls + merge_headers(table, decoded.remove_columns("square").to_pandas())
     table["lungs"] = [

@@ -31,6 +31,7 @@ FEATURES = Features(
         # x, y, width and height, as fractions of the film.
         "boxes": List({"finding": Value("string"), "box": List(Value("float32"))}),
         "lung_mask": Value("string"),
+        "groups": Value("string"),  # As JSON, the cells of the columns that a report is split by.
     }
 )
 # A film while an adapter reads it: the fields above, but with `labels` and `boxes` by finding.

@@ -57,6 +57,11 @@ def patient_keys(table: pd.DataFrame) -> pd.Series:
     return (first_source[sources] + "/" + table.patient).fillna(table.picture)
 
 
+def patient_numbers(table: pd.DataFrame) -> np.ndarray:
+    """From 0 up, in the order in which the patients appear."""
+    return pd.factorize(patient_keys(table))[0]
+
+
 def contradicted(table: pd.DataFrame) -> pd.Series:
     """The films whose picture occurs both with and without some finding."""
     torn = []
@@ -129,6 +134,8 @@ def pool_by_film(table: pd.DataFrame, sizes: tuple[int, int], fraction: float, s
 
 
 def require_both_classes(table: pd.DataFrame, finding: str) -> None:
+    if table.fold.any():  # Each fold serves for validation in turn.
+        table = table.assign(split=table.split.mask(table.fold == 1, VALIDATION))
     for label in (0, 1):
         name = label_of(finding, bool(label))
         sizes = [((table.split == s) & (table.label == label)).sum() for s in (TRAIN, VALIDATION)]

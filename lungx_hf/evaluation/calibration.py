@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..checkpoints.operating_point import OperatingPoint
 from ..models.modeling_classifier import FilmClassifier
-from .metrics import point_metrics
+from .thresholds import Scores, Target, operating_point, threshold_for
 
 _SCALE_BOUNDS = (0.05, 20.0)  # Positive, so that calibration never reverses the ranking.
 
@@ -24,44 +24,34 @@ def fit_scale_and_shift(logits: np.ndarray, labels: np.ndarray, weights: np.ndar
     return np.asarray(minimize(loss, [1.0, 0.0], bounds=[_SCALE_BOUNDS, (None, None)]).x)
 
 
-def threshold_for(
-    sensitivity: float, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> float:
-    """Halfway below the last positive film that is needed, so rounding cannot lose it."""
-    order = np.argsort(-probabilities)
-    found = np.cumsum((weights * labels)[order])
-    last = probabilities[order][np.searchsorted(found, (sensitivity - 1e-9) * found[-1])]
-    lower = probabilities[probabilities < last]
-    return float((last + (lower.max() if len(lower) else 0)) / 2)
-
-
 def calibrate(
     model: FilmClassifier,
     finding: str,
-    logits: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    sensitivity: float | None,
+    logits: Scores,
+    target: Target | None,
     fitted_on: str,
+    prevalence: float | None = None,
 ) -> OperatingPoint:
     """Fit a finding's calibration to the model's present `logits`, and choose its threshold.
 
-    `weights` set the share of films with the finding that the probability will assume. Without a
-    wanted `sensitivity` the threshold is 0.5. The caller stores the points once all are fitted.
+    Without a `target` that is 0.5. The caller stores the points once all are fitted.
     """
     calibration = model.scales_and_shifts[model.findings.index(finding)]
     old_scale, old_shift = calibration.tolist()
-    raw = (logits.astype(float) - old_shift) / old_scale
+    raw, labels, weights = (logits.values.astype(float) - old_shift) / old_scale, *logits[1:3]
+    fitted, share = fit_scale_and_shift(raw, labels, weights), np.average(labels, weights=weights)
+    fitted[1] += logit(prevalence or share) - logit(share)  # Bayes' rule.
     # Rounded as it will be stored, before the threshold is chosen.
-    calibration.copy_(torch.from_numpy(fit_scale_and_shift(raw, labels, weights)).half())
+    calibration.copy_(torch.from_numpy(fitted).half())
     scale, shift = calibration.tolist()
     probabilities = expit(scale * raw + shift)
-    threshold = threshold_for(sensitivity, probabilities, labels, weights) if sensitivity else 0.5
-    metrics = point_metrics(labels, probabilities, threshold, weights)
-    return OperatingPoint(
-        threshold=threshold,
-        prevalence=round(float(np.average(labels, weights=weights)), 6),
-        sensitivity=metrics["recall"],
-        specificity=metrics["specificity"],
-        fitted_on=fitted_on,
+    threshold = threshold_for(target, probabilities, labels, weights) if target else 0.5
+    return operating_point(
+        logits._replace(values=probabilities), threshold, float(prevalence or share), fitted_on
     )
+
+
+def recalibrated(logits: np.ndarray, before: torch.Tensor, after: torch.Tensor) -> np.ndarray:
+    """Logits with a column for each finding, under other `scales_and_shifts`."""
+    (old_scales, old_shifts), (scales, shifts) = before.T.cpu().numpy(), after.T.cpu().numpy()
+    return np.asarray((logits.astype(float) - old_shifts) / old_scales * scales + shifts)

@@ -1,6 +1,6 @@
 """Measuring several models on several collections, into one report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
@@ -19,24 +19,21 @@ from ..checkpoints.stored_format import FORMAT, preprocessing_of
 from ..data.collections import load_collection
 from ..data.labels import Labelling
 from ..data.matching import write_unmatched
-from ..data.schema import film_source
+from ..data.schema import Collection, film_source
 from ..data.splits import CONTRADICTED, LEFT_OUT
-from ..errors import LungXError
+from ..errors import LungXError, check_share
 from ..findings import findings_of, label_of
 from ..inference.predictor import Predictor, device_for
 from ..outputs.data_uris import picture_uri
-from ..outputs.safe_csv import write_csv
 from ..storage import only_writer, replacing_files, write_json
 from . import figures
+from .answers import answers
+from .predictions import prediction_rows, write_predictions
 from .report import render_report
 from .scoring import score_films, scores_for
 from .selection import Exposure
+from .subgroups import PUBLIC, USUAL, cells_of, own_columns
 from .trials import Candidate, Trial, run_trial, together
-
-_PREDICTION_FIELDS = [
-    "model", "collection", "name", "source", "truth", "status", "probability", "predicted",
-    "view", "sex", "age", "correction", "message", "finding",
-]  # fmt: skip
 
 
 def evaluate(
@@ -46,24 +43,36 @@ def evaluate(
     *,
     labelling: Labelling | None = None,
     film_check: bool = True,
+    by: Sequence[str] = (),
+    threshold: float | None = None,
+    prevalence: float | None = None,
     mistakes: int = 0,
     all_explanations: bool = True,
     store: bool = False,
     titles: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Write report.json, predictions.csv and report.html into `out`, and return the first."""
+    """Write report.json, predictions.csv and report.html into `out`, and return the first.
+
+    `threshold` is for the first finding that `labelling` names, or else for each model's main one.
+    """
     _protect(out)
+    check_share("the prevalence", prevalence)
+    if store and threshold is not None:
+        raise LungXError("--store keeps figures at the stored threshold: leave out --threshold")
     known = [name for model in models for name in findings_of(classifier_config(checkpoint(model)))]
-    labelling = (labelling or Labelling()).knowing(known)
+    labelling = (labelling or Labelling()).knowing(known).grouping(own_columns(by))
     if foreign := [name for name in labelling.findings if name not in known]:
         raise LungXError(
             f"no model here reports {foreign[0]}, but only {', '.join(dict.fromkeys(known))}"
         )
     collections = by_unique_name([(display_name(d), load_collection(d, labelling)) for d in data])
+    _require_columns(by, collections.values())
     device = device_for(sum(len(collection.films) for collection in collections.values()))
-    loaded = [Predictor(model, film_check=film_check, device=device) for model in models]
+    loaded = [
+        _load(model, labelling, threshold, film_check=film_check, device=device) for model in models
+    ]
     candidates = {
-        name: Candidate(predictor, Exposure.of(predictor.folder))
+        name: Candidate(predictor, Exposure.of(predictor.folder, predictor.engine.fingerprint))
         for name, predictor in by_unique_name([(each.name, each) for each in loaded]).items()
     }
     out.mkdir(parents=True, exist_ok=True)
@@ -72,12 +81,16 @@ def evaluate(
         run_trial(name, (titles or {}).get(name), collection, candidates, labelling.findings)
         for name, collection in collections.items()
     ]
-    results = [r for trial in trials for r in _results(trial, candidates, all_explanations)]
+    results = [r for t in trials for r in _results(t, candidates, all_explanations, prevalence)]
     gallery = [each for trial in trials for each in _mistakes(trial, candidates, mistakes)]
-    predictions = [row for trial in trials for row in _predictions(trial, candidates)]
+    tables = [scored for trial in trials for scored in trial.scores.values()]
+    predictions = [
+        row for pair in zip(tables, results, strict=True) for row in prediction_rows(*pair)
+    ]
     if pooled := together(trials):
         trials.append(pooled)
-        results += _results(pooled, candidates, False)
+        results += _results(pooled, candidates, False, prevalence)
+    differences = [each for trial in trials for each in _differences(trial, candidates)]
     report = {
         "format": FORMAT,
         "models": [_describe(name, candidate) for name, candidate in candidates.items()],
@@ -86,12 +99,13 @@ def evaluate(
             for t in trials
         ],
         "results": results,
-        "differences": [each for trial in trials for each in _differences(trial)],
+        "differences": differences,
+        "answers": answers(results, differences),
     }
     page = render_report(report, gallery)
     with only_writer(out / "report.json"), replacing_files(out) as staging:
         write_json(staging / "report.json", report)
-        write_csv(staging / "predictions.csv", predictions, _PREDICTION_FIELDS)
+        write_predictions(staging / "predictions.csv", predictions)
         write_unmatched(collections.values(), staging)
         (staging / "report.html").write_text(page, encoding="utf-8")
     for name, candidate in candidates.items() if store else ():
@@ -106,8 +120,26 @@ def _protect(out: Path) -> None:
         )
 
 
+def _require_columns(by: Sequence[str], collections: Iterable[Collection]) -> None:
+    found = {name for each in collections for name in cells_of(each.table())} if by else set()
+    if missing := [name for name in own_columns(by) if name not in {*found, *USUAL}]:
+        raise LungXError(
+            f"--by {missing[0]}: no label table has that column. Without one, a report can be "
+            f"divided by {', '.join(USUAL)}"
+        )
+
+
+def _load(
+    model: ModelName | None, labelling: Labelling, threshold: float | None, **options: Any
+) -> Predictor:
+    finding = next(iter(labelling.findings), None)
+    if finding in (None, *findings_of(classifier_config(checkpoint(model)))):
+        options |= {"threshold": threshold, "finding": finding}
+    return Predictor(model, **options)
+
+
 def _results(
-    trial: Trial, candidates: dict[str, Candidate], all_explanations: bool
+    trial: Trial, candidates: dict[str, Candidate], all_explanations: bool, prevalence: float | None
 ) -> list[dict[str, Any]]:
     results, explained = [], {}
     for (model, finding), scored in trial.scores.items():
@@ -119,7 +151,9 @@ def _results(
                 f"{contradicted} films are left out, as {CONTRADICTED}; predictions.csv names them."
             )
         if not point.measured:
-            flags.append("No threshold was measured for these weights, so 0.5 is used.")
+            flags.append(
+                f"No threshold was measured for these weights, so {point.threshold:.3g} is used."
+            )
         if model not in explained:
             others = predictor.explanations[1:] if all_explanations else []
             explained[model] = {name: _explain(trial, model, predictor, name) for name in others}
@@ -132,7 +166,7 @@ def _results(
         results.append(
             result
             | {"selection": trial.selection, "flags": flags, "threshold": point.threshold}
-            | figures.measure(scored, point.threshold)
+            | figures.measure(scored, point.threshold, prevalence)
             | {
                 "seen": seen,
                 "pointing": _pointing(trial, predictor, scored, finding, explained[model]),
@@ -142,7 +176,9 @@ def _results(
 
 
 def _boxed(scored: pd.DataFrame) -> pd.DataFrame:
-    return scored[(scored.boxes.map(len) > 0) & (scored.label == 1) & (scored.status == "ok")]
+    """A run's own films are left out, as the final weights were taught their boxes."""
+    usable = (scored.label == 1) & (scored.status == "ok") & ~scored.out_of_fold
+    return scored[(scored.boxes.map(len) > 0) & usable]
 
 
 def _explain(
@@ -160,13 +196,21 @@ def _explain(
 def _pointing(
     trial: Trial, predictor: Predictor, scored: pd.DataFrame, finding: str, others: dict[str, Any]
 ) -> dict[str, Any] | None:
-    if (boxed := _boxed(scored)).empty or not trial.collection:
+    """It leaves each explanation's strongest point in the films' `peaks`."""
+    if not trial.collection:
         return None
-    peaks = {
+    scored["peaks"] = None
+    if (boxed := _boxed(scored)).empty:
+        return None
+    tables = {predictor.explanations[0]: boxed} | {
         name: scores_for(again[again.row.isin(boxed.row)], finding)
         for name, again in others.items()
     }
-    return figures.pointing({predictor.explanations[0]: boxed} | peaks)
+    peaks = {name: dict(zip(own.row, own.peak, strict=True)) for name, own in tables.items()}
+    scored["peaks"] = [
+        {n: own[row] for n, own in peaks.items() if row in own} for row in scored.row
+    ]
+    return figures.pointing(tables)
 
 
 def _mistakes(trial: Trial, candidates: dict[str, Candidate], count: int) -> list[dict[str, Any]]:
@@ -187,23 +231,13 @@ def _mistakes(trial: Trial, candidates: dict[str, Candidate], count: int) -> lis
     return shown
 
 
-def _predictions(trial: Trial, candidates: dict[str, Candidate]) -> list[dict[str, Any]]:
-    rows = []
-    for (model, finding), scored in trial.scores.items():
-        threshold = candidates[model].predictor.operating_points[finding].threshold
-        for row in scored.to_dict("records"):
-            flagged = row["probability"] >= threshold
-            row["predicted"] = label_of(finding, flagged) if row["status"] == "ok" else None
-            row |= {"model": model, "collection": trial.name, "finding": finding}
-            row["truth"] = label_of(finding, row["label"])
-            rows.append({field: row[field] for field in _PREDICTION_FIELDS})
-    return rows
+def _differences(trial: Trial, candidates: dict[str, Candidate]) -> list[dict[str, Any]]:
+    def threshold(model: str, finding: str) -> float:
+        return candidates[model].predictor.operating_points[finding].threshold
 
-
-def _differences(trial: Trial) -> list[dict[str, Any]]:
     return [
         {"collection": trial.name, "finding": a[1], "first": a[0], "second": b[0]}
-        | {"auc": figures.auc_difference(trial.scores[a], trial.scores[b])}
+        | figures.compare(trial.scores[a], trial.scores[b], (threshold(*a), threshold(*b)))
         for a, b in combinations(trial.scores, 2)
         if a[1] == b[1]
     ]
@@ -223,6 +257,11 @@ def _describe(name: str, candidate: Candidate) -> dict[str, Any]:
 
 
 def _store(predictor: Predictor, results: list[dict[str, Any]]) -> None:
+    """These are published with the checkpoint, so a site's own groups stay out."""
+    results = [
+        result | {"subgroups": {k: v for k, v in result["subgroups"].items() if k in PUBLIC}}
+        for result in results
+    ]
     about = {
         "weights": predictor.engine.fingerprint,
         "preprocessing": preprocessing_of(predictor.config),

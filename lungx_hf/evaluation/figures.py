@@ -9,20 +9,23 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from ..data.adapters.rsna import NORMAL, NOT_NORMAL
 from ..data.boxes import box_mask, contains
 from ..data.preparation import shortcut_auc
-from ..data.splits import LEFT_OUT, patient_keys
-from .intervals import Bootstrap, Estimate, auc_variance, share_variance
+from ..data.splits import LEFT_OUT, patient_numbers
+from .intervals import Bootstrap, auc_variance, predictive_values, share_variance
 from .metrics import calibration_bins, calibration_error, estimate_metrics, weighted_metrics
+from .paired import COMPARED, Answers, Differences, differences
+from .subgroups import UNKNOWN, groups_of
+from .summary import METRIC_TITLES
+from .thresholds import Scores, operating_table
 
 # The share of Normal films among the challenge's negatives; the rest are Not Normal.
 _CHALLENGE_NORMAL_SHARE = 0.428
-_AGE_GROUPS = {0: "under 18", 18: "18 to 39", 40: "40 to 59", 60: "60 and over"}
-_LARGEST_GROUPS = 12
-_OTHER, _UNKNOWN = "other", "unknown"
 _CURVE_POINTS = 100
 _FIXED_POINT_GRID = 100
 
 
-def measure(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
+def measure(
+    scored: pd.DataFrame, threshold: float, prevalence: float | None = None
+) -> dict[str, Any]:
     """Figures on the films that got a score, beside the count of those that did not."""
     films = scored[scored.status == "ok"]
     counts = {
@@ -35,15 +38,24 @@ def measure(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
     }
     labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
     flagged = probabilities >= threshold
-    return _group(films, threshold) | {
+    whole, both = _group(scored, threshold), len(set(labels)) == 2
+    scores = Scores(probabilities, labels, np.ones(len(labels)), patient_numbers(films))
+    shares = whole["metrics"]["recall"], whole["metrics"]["specificity"]
+    return whole | {
         "counts": counts,
+        "at_prevalence": prevalence
+        and {"prevalence": prevalence} | predictive_values(*shares, prevalence),
+        "operating_table": [
+            row | predictive_values(row["recall"], row["specificity"], prevalence or labels.mean())
+            for row in (operating_table(scores) if both else ())
+        ],
         "confusion": [
             [int(((labels == t) & (flagged == p)).sum()) for p in (0, 1)] for t in (0, 1)
         ],
         "calibration_error": calibration_error(labels, probabilities),
         "calibration": calibration_bins(labels, probabilities),
-        "curves": _curves(labels, probabilities) if len(set(labels)) == 2 else None,
-        "subgroups": _subgroups(films, threshold),
+        "curves": _curves(labels, probabilities) if both else None,
+        "subgroups": _subgroups(scored, threshold),
         "rsna": _rsna(films),
     }
 
@@ -59,31 +71,27 @@ def pointing(peaks: dict[str, pd.DataFrame]) -> dict[str, Any]:
     shares = Bootstrap(
         lambda weights: {name: weights @ hit / weights.sum(1) for name, hit in hits.items()},
         dict.fromkeys(hits, share_variance(len(films))),
-        _patients(films),
+        patient_numbers(films),
     ).estimates()
     return {"films": len(films), "fixed_point": float(np.max(covered) / len(films)), "hits": shares}
 
 
-def auc_difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
-    """The first model's AUC less the second's, with both on the same resamples."""
+def compare(
+    first: pd.DataFrame, second: pd.DataFrame, thresholds: tuple[float, float]
+) -> Differences:
+    """The first model's figures less the second's, on the films that both have scored."""
     first, second = (
         each[each.status == "ok"].set_index(["origin", "row"], drop=False).rename_axis([None, None])
         for each in (first, second)
     )
     if (both := first.index.intersection(second.index)).empty:
-        return None
+        return dict.fromkeys(COMPARED)
     first, second = first.loc[both], second.loc[both]
-    return Bootstrap(
-        lambda weights: {"first": _auc(first, weights), "second": _auc(second, weights)},
-        dict.fromkeys(
-            ("first", "second"), auc_variance(first.label.sum(), (1 - first.label).sum())
-        ),
-        _patients(first),
-    ).difference("first", "second")
-
-
-def _patients(films: pd.DataFrame) -> np.ndarray:
-    return pd.factorize(patient_keys(films))[0]
+    a, b = (
+        Answers(films.probability.to_numpy(float), threshold)
+        for films, threshold in zip((first, second), thresholds, strict=True)
+    )
+    return differences(first.label.to_numpy(), a, b, patient_numbers(first))
 
 
 def _auc(films: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
@@ -91,29 +99,32 @@ def _auc(films: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
     return weighted_metrics(labels, probabilities, 0.5, weights)["auc"]
 
 
-def _group(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
+def _group(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    films = scored[scored.status == "ok"]
     labels, probabilities = films.label.to_numpy(), films.probability.to_numpy(float)
-    metrics = estimate_metrics(labels, probabilities, threshold, _patients(films))
-    return {"films": len(films), "prevalence": float(labels.mean()), "metrics": metrics}
+    counts = {
+        "films": len(films),
+        "with_it": int(labels.sum()),
+        "no_score": len(scored) - len(films),
+    }
+    if films.empty:
+        return counts | {"prevalence": 0.0, "metrics": dict.fromkeys(METRIC_TITLES)}
+    metrics = estimate_metrics(labels, probabilities, threshold, patient_numbers(films))
+    return counts | {"prevalence": float(labels.mean()), "metrics": metrics}
 
 
-def _subgroups(films: pd.DataFrame, threshold: float) -> dict[str, Any]:
-    ages = pd.cut(films.age, [*_AGE_GROUPS, np.inf], right=False, labels=list(_AGE_GROUPS.values()))
-    films = films.assign(age=ages.astype(object))
-    subgroups = {}
-    for column in ("source", "view", "sex", "age"):
-        cells, largest = films[column], films[column].value_counts().index[:_LARGEST_GROUPS]
-        cells = cells.where(cells.isin(largest) | cells.isna(), _OTHER).fillna(_UNKNOWN)
-        if len(present := set(cells)) > 1:
-            named = (
-                _AGE_GROUPS.values() if column == "age" else sorted(present - {_OTHER, _UNKNOWN})
-            )
-            groups = [
-                {"name": name} | _group(films[cells == name], threshold)
-                for name in (*named, _OTHER, _UNKNOWN)
-                if name in present
-            ]
-            subgroups[column] = {"auc_alone": shortcut_auc(films, column), "groups": groups}
+def _subgroups(scored: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    subgroups, read = {}, scored.status == "ok"
+    for column, groups in groups_of(scored).items():
+        if groups[read].nunique() > 1 or groups[groups != UNKNOWN].nunique() > 1:
+            known = scored[read].assign(group=groups.astype(object).replace(UNKNOWN, None))
+            subgroups[str(column)] = {
+                "auc_alone": shortcut_auc(known, "group"),
+                "groups": [
+                    {"name": name} | _group(scored[groups == name], threshold)
+                    for name in groups.cat.categories
+                ],
+            }
     return subgroups
 
 
@@ -139,7 +150,7 @@ def _rsna(films: pd.DataFrame) -> dict[str, Any] | None:
         "auc_not_normal": other,
         "auc_mix": lambda auc: share**2 * normal(auc) + (1 - share) ** 2 * other(auc),
     }
-    return Bootstrap(statistics, variances, _patients(films)).estimates()
+    return Bootstrap(statistics, variances, patient_numbers(films)).estimates()
 
 
 def _curves(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, list[list[float]]]:

@@ -58,8 +58,8 @@ class Bootstrap:
     def estimates(self) -> dict[str, Estimate]:
         return {name: self.estimate(name) for name in self._values}
 
-    def estimate(self, name: str) -> Estimate:
-        """None where the statistic is undefined."""
+    def estimate(self, name: str, growth: float = 1) -> Estimate:
+        """None where it is undefined. With `growth`, as if there were so many times the films."""
         value, variance = self._values[name], self._variances[name]
         if math.isnan(value):
             return None
@@ -68,11 +68,20 @@ class Bootstrap:
         excess = spread / variance(value) if spread > 1e-20 else self._films_each
 
         def beyond(truth: float) -> float:
-            return abs(truth - value) - _Z * math.sqrt(max(1, excess) * variance(truth))
+            return abs(truth - value) - _Z * math.sqrt(max(1, excess) * variance(truth) / growth)
 
         low = brentq(beyond, 0, min(value, 1 - 1e-12)) if value > 1e-12 else 0.0
         high = brentq(beyond, max(value, 1e-12), 1) if value < 1 - 1e-12 else 1.0
         return {"value": value, "low": low, "high": high}
+
+    def growth_to_halve(self, name: str) -> float:
+        """By what factor the films must grow. It is about four, and less near 0 and 1."""
+
+        def width(growth: float) -> float:
+            found = self.estimate(name, growth)
+            return found["high"] - found["low"] if found else 0
+
+        return float(brentq(lambda growth: width(growth) - width(1) / 2, 1, 1000))
 
     def difference(self, first: str, second: str) -> Estimate:
         """From the two intervals and the resamples' correlation (Zou and Donner, 2008)."""
@@ -92,3 +101,38 @@ class Bootstrap:
         below = reach(a["value"] - a["low"], b["high"] - b["value"])
         above = reach(a["high"] - a["value"], b["value"] - b["low"])
         return {"value": value, "low": value - below, "high": value + above}
+
+
+def predictive_values(
+    sensitivity: Estimate, specificity: Estimate, prevalence: float
+) -> dict[str, Estimate]:
+    """By Bayes' rule, with the likelihood ratios' intervals of Donner and Zou (2012)."""
+    if not (sensitivity and specificity):
+        return {"precision": None, "npv": None}
+    return {
+        "precision": _posterior(sensitivity, _complement(specificity), prevalence),
+        "npv": _posterior(specificity, _complement(sensitivity), 1 - prevalence),
+    }
+
+
+def _complement(share: dict[str, float]) -> dict[str, float]:
+    return {"value": 1 - share["value"], "low": 1 - share["high"], "high": 1 - share["low"]}
+
+
+def _posterior(right: dict[str, float], wrong: dict[str, float], prior: float) -> Estimate:
+    """How often an answer is true, given its rates among the films where it is and is not."""
+
+    def lowest(top: dict[str, float], bottom: dict[str, float], share: float) -> float:
+        a, c = (s[end] * (2 * s["value"] - s[end]) for s, end in ((top, "low"), (bottom, "high")))
+        b = top["value"] * bottom["value"]
+        ratio = a / (b + math.sqrt(max(0, b**2 - a * c))) if a > 0 else 0
+        return share * ratio / (share * ratio + 1 - share)
+
+    if not (answered := prior * right["value"] + (1 - prior) * wrong["value"]):
+        return None
+    value = prior * right["value"] / answered
+    return {
+        "value": value,
+        "low": lowest(right, wrong, prior),
+        "high": 1 - lowest(wrong, right, 1 - prior),
+    }

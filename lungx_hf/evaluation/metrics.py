@@ -4,8 +4,6 @@ A resample is a row of weights: how often each film was drawn. scikit-learn take
 time, which is too slow for a report's subgroups; a test holds these to its results.
 """
 
-from functools import partial
-
 import numpy as np
 
 from .intervals import Bootstrap, Estimate, Variance, auc_variance, share_variance
@@ -33,6 +31,8 @@ def weighted_metrics(
             "precision": hits / (hits + false_alarms),
             "recall": hits / sick,
             "specificity": 1 - false_alarms / well,
+            "npv": (well - false_alarms) / (sick + well - hits - false_alarms),
+            "balanced_accuracy": (hits / sick + 1 - false_alarms / well) / 2,
             "f1": 2 * hits / (hits + false_alarms + sick),
             "auc": (negatives * (found - positives / 2)).sum(1) / (sick * well),
             "average_precision": (positives * precisions).sum(1) / sick,
@@ -54,19 +54,32 @@ def metric_variances(labels: np.ndarray, flagged: np.ndarray) -> dict[str, Varia
         "precision": share_variance(flagged.sum()),
         "recall": share_variance(sick),
         "specificity": share_variance(well),
+        "npv": share_variance((~flagged).sum()),
+        "balanced_accuracy": share_variance(4 * sick * well / max(sick + well, 1)),
         "f1": share_variance(sick + flagged.sum()),
         "auc": auc_variance(sick, well),
         "average_precision": auc_variance(sick, max(well, 1)),
     }
 
 
+def bootstrap_metrics(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    threshold: float,
+    patients: np.ndarray,
+    weights: np.ndarray | float = 1,
+) -> Bootstrap:
+    return Bootstrap(
+        lambda drawn: weighted_metrics(labels, scores, threshold, drawn * weights),
+        metric_variances(labels, scores >= threshold),
+        patients,
+    )
+
+
 def estimate_metrics(
     labels: np.ndarray, scores: np.ndarray, threshold: float, patients: np.ndarray
 ) -> dict[str, Estimate]:
-    statistics = partial(weighted_metrics, labels, scores, threshold)
-    return Bootstrap(
-        statistics, metric_variances(labels, scores >= threshold), patients
-    ).estimates()
+    return bootstrap_metrics(labels, scores, threshold, patients).estimates()
 
 
 def calibration_bins(labels: np.ndarray, probabilities: np.ndarray) -> list[dict[str, float]]:

@@ -13,6 +13,7 @@ from ..data.seen import ROLES, SPLITS_FILE, TRAINED, TUNED, SeenFilms, read_spli
 from ..errors import FilmError, LungXError
 from ..films.reader import read_film
 from ..sources import OVERLAPS, SOURCES
+from .out_of_fold import OutOfFold
 
 TEST_SPLIT = "the test split"
 _PROBES = 5
@@ -27,13 +28,20 @@ class Exposure:
     pooled: bool
     splits: pd.DataFrame
     seen: SeenFilms
+    out_of_fold: OutOfFold
 
     @classmethod
-    def of(cls, folder: Path) -> "Exposure":
+    def of(cls, folder: Path, weights: str) -> "Exposure":
         training = read_training(folder)
         pooled = bool(training.get("recipe", {}).get("split_by_film"))
         sources, taught_by = set(training.get("sources", [])), training.get("taught_by", {})
-        return cls(sources, taught_by, pooled, read_splits(folder), SeenFilms.of(folder))
+        splits, folds = read_splits(folder), OutOfFold.of(folder, weights)
+        splits.loc[splits.digest.isin(folds.logits.keys()), "split"] = VALIDATION
+        return cls(sources, taught_by, pooled, splits, SeenFilms.of(folder), folds)
+
+    def fairly(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """With each film's `role`, and its stored score if the run held it out in a fold."""
+        return self.out_of_fold.stand_in(scored.assign(role=self.seen.roles(scored)))
 
     def own_splits(self, collection: Collection, table: pd.DataFrame) -> pd.Series | None:
         """Each film's split in the run, if the run used this collection, under any folder name."""
@@ -67,6 +75,11 @@ class Exposure:
                     f"In {SOURCES[source].title}, {finding} means {SOURCES[source].labels}. "
                     f"In this checkpoint's training it meant {' or '.join(sorted(taught))}."
                 )
+        if (stored := scored.out_of_fold.sum()) and finding in self.out_of_fold.findings:
+            flags.append(
+                f"{stored} films are its run's own, so their stored out-of-fold predictions are "
+                "used. Those also set its threshold."
+            )
         if seen[TRAINED]:
             flags.append(
                 f"{seen[TRAINED]} of these very films were in its training, or in a parent's."
@@ -98,7 +111,10 @@ def choose_films(collection: Collection, exposures: list[Exposure]) -> tuple[np.
         return np.flatnonzero(table.split == TEST), TEST_SPLIT
     flattering = "which also chose the checkpoint and its threshold"
     if runs := [splits for splits in own if splits is not None]:
-        return _in_all(runs, VALIDATION), f"the run's own held-out films, {flattering}"
+        rows = _in_all(runs, VALIDATION)
+        if all(e.out_of_fold.logits for e, s in zip(exposures, own, strict=True) if s is not None):
+            return rows, "the run's own films, by its stored out-of-fold predictions"
+        return rows, f"the run's own held-out films, {flattering}"
     trained_here = any(exposure.sources & set(table.source) for exposure in exposures)
     if trained_here and (table.split == VALIDATION).any():
         return np.flatnonzero(table.split == VALIDATION), f"the validation split, {flattering}"

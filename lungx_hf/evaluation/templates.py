@@ -7,6 +7,7 @@ from ..explain.overlays import legend_gradient
 from ..findings import in_words
 from ..inference.results import DISCLAIMER
 from . import summary
+from .paired import difference_in
 
 
 def environment(package: str, autoescape: bool = True) -> Environment:
@@ -27,6 +28,8 @@ def environment(package: str, autoescape: bool = True) -> Environment:
         "thousands": lambda count: f"{count:,}",
         "explanation": describe,
         "in_words": in_words,
+        "achieved": summary.achieved,
+        "difference_in": difference_in,
     }
     jinja.globals |= {
         "DISCLAIMER": DISCLAIMER,

@@ -64,9 +64,7 @@ def run_trial(
             raise LungXError(
                 f"none of the {len(rows)} films of {name} got a score; the first: {first}"
             )
-        scored = rules.apply(scored, training=False).assign(
-            role=candidate.exposure.seen.roles(scored)
-        )
+        scored = candidate.exposure.fairly(rules.apply(scored, training=False))
         for finding in findings:
             if ((own := scores_for(scored, finding)).status == "ok").any():
                 trial.scores[model, finding] = own

@@ -20,6 +20,7 @@ class Header(NamedTuple):
     sex: str | None = None
     age: float | None = None
     patient: str | None = None
+    manufacturer: str | None = None
 
 
 class Orientation(NamedTuple):

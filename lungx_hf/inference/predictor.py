@@ -19,15 +19,15 @@ from ..checkpoints.onnx_manifest import current_manifest
 from ..checkpoints.operating_point import read_points
 from ..checkpoints.records import classifier_config, read_training
 from ..cores import usable_cores
-from ..errors import FilmError, LungXError, UnreadableFilm
-from ..explain.explanations import GRAD_CAM, describe, to_heat
+from ..errors import FilmError, LungXError, UnreadableFilm, check_share
+from ..explain.explanations import EVIDENCE, GRAD_CAM, describe, to_heat
 from ..films.film import Film
 from ..films.film_check import admit
 from ..films.preprocessing import Preprocessing
 from ..findings import are_exclusive
 from ..sources import adults_only
 from .onnx_engine import OnnxEngine, packaged_film_check
-from .results import Anatomy, Finding, Prediction
+from .results import Anatomy, Finding, Prediction, choose_finding
 
 if TYPE_CHECKING:
     from .torch_engine import TorchEngine
@@ -55,7 +55,11 @@ class Predictor:
         film_check: bool = True,
         engine: Literal["auto", "onnx", "torch"] = "auto",
         device: str = "cpu",
+        threshold: float | None = None,
+        finding: str | None = None,
     ) -> None:
+        """`threshold` replaces the stored one of `finding`, or else of the main finding."""
+        check_share("the threshold", threshold)
         if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
             raise LungXError(f"no device {device!r}: expected cpu, cuda, cuda:N or mps")
         if engine not in ("auto", "onnx", "torch"):
@@ -63,7 +67,12 @@ class Predictor:
         self.name = display_name(model)
         self.folder = checkpoint(model, revision)
         self._model = _everywhere(model, self.folder)
-        self._options = film_check, engine, device
+        self._options: dict[str, Any] = {
+            "film_check": film_check,
+            "engine": engine,
+            "device": device,
+        }
+        self._options |= {"threshold": threshold, "finding": finding}
         self.config = classifier_config(self.folder)
         self.explanations: list[str] = self.config["explanations"]
         self._preprocessing = Preprocessing.from_config(self.config)
@@ -80,10 +89,13 @@ class Predictor:
         self.engine = OnnxEngine(self.folder, manifest) if manifest else self.torch_engine
         self.operating_points = read_points(self.config, self.engine.fingerprint)
         self.findings = list(self.operating_points)
+        if threshold is not None:
+            name = choose_finding(finding, self.findings)
+            self.operating_points[name] = self.operating_points[name].moved_to(threshold)
         self.operating_point = self.operating_points[self.findings[0]]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._model, self.name, self.fingerprint, *self._options)
+        return _reopen, (self._model, self.name, self.fingerprint, *self._options.items())
 
     @property
     def fingerprint(self) -> str:
@@ -190,24 +202,36 @@ class Predictor:
     def _prediction(
         self, film: Film, explanation: str, outputs: dict[str, np.ndarray]
     ) -> Prediction | FilmError:
-        logits, raw = outputs["logits"].astype(float), outputs[explanation]
+        logits = outputs["logits"].astype(float)
         if not np.isfinite(logits).all():
             return UnreadableFilm(f"{self.name} gave no finite score", film.name)
         totals = (
             np.logaddexp.reduce(logits) if are_exclusive(self.config) else np.logaddexp(0, logits)
         )
         probabilities = np.exp(logits - totals).tolist()
-        maps = np.broadcast_to(raw, (len(logits), *raw.shape[-2:]))  # Attention serves them all.
+        placed_by = EVIDENCE if EVIDENCE in outputs else explanation  # Whatever the view.
+        maps = {  # Attention is one map for all findings.
+            name: np.broadcast_to(outputs[name], (len(logits), *outputs[name].shape[-2:]))
+            for name in (explanation, placed_by)
+        }
         anatomy = Anatomy(
             self._preprocessing.region(film), outputs.get("lungs"), not film.sides_unsure
         )
         findings = {}
         for place, (name, point) in enumerate(self.operating_points.items()):
             probability, logit = probabilities[place], float(logits[place])
-            heat = to_heat(explanation, maps[place], probability, point.threshold)
+            heats = {n: to_heat(n, maps[n][place], probability, point.threshold) for n in maps}
             located = name not in (self.config.get("unlocated_findings") or ())
             findings[name] = Finding(
-                name, probability, point.threshold, point.measured, located, logit, heat, anatomy
+                name,
+                probability,
+                point.threshold,
+                point.measured,
+                point.can_flag,
+                logit,
+                heats[explanation],
+                heats[placed_by] if located else None,
+                anatomy,
             )
         embedding = outputs.get("embedding")
         later = partial(_embed, self.folder, self.engine.fingerprint, self._preprocessing, film)
@@ -227,10 +251,8 @@ def _everywhere(model: ModelName | None, folder: Path) -> ModelName:
 
 
 @lru_cache(4)
-def _reopen(
-    model: ModelName, name: str, fingerprint: str, film_check: bool, engine: Any, device: str
-) -> Predictor:
-    predictor = Predictor(model, film_check=film_check, engine=engine, device=device)
+def _reopen(model: ModelName, name: str, fingerprint: str, *options: tuple[str, Any]) -> Predictor:
+    predictor = Predictor(model, **dict(options))
     if predictor.fingerprint != fingerprint:
         raise LungXError(f"{name} is another model here than where this predictor was made")
     predictor.name = name

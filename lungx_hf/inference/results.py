@@ -27,16 +27,25 @@ class Anatomy:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """One finding on one film. Unless it was `measured`, the threshold is 0.5 and means little."""
+    """One finding on one film. Its threshold was `measured`, or is a parent's, or is a bare 0.5.
+
+    In the last case `can_flag` is false, and `present` means little.
+    """
 
     name: str
     probability: float
     threshold: float
     measured: bool
-    located: bool = field(repr=False)
+    can_flag: bool = field(repr=False)
     logit: float = field(repr=False)
     heat: np.ndarray = field(repr=False)
+    _places: np.ndarray | None = field(repr=False)
     anatomy: Anatomy = field(repr=False)
+
+    @property
+    def located(self) -> bool:
+        """Whether the model's map of it pointed better than a fixed point on validation films."""
+        return self._places is not None
 
     @property
     def present(self) -> bool:
@@ -54,10 +63,10 @@ class Finding:
     @cached_property
     def regions(self) -> list[Place]:
         """Where it is, the strongest place first; none if it is absent or its map is weak."""
-        if not (self.present and self.located):
+        if not self.present or self._places is None:
             return []
         lungs = None if self.name in OUTSIDE_THE_LUNGS else self.anatomy.lungs
-        return find_places(self.heat, self.anatomy.region, lungs, self.anatomy.sides_known)
+        return find_places(self._places, self.anatomy.region, lungs, self.anatomy.sides_known)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ def captioned_overlay(prediction: Prediction, predictor: Predictor, finding: str
     overlay = prediction.overlay(_SIDE, finding)
     lines = [(f"LungX, {predictor.name}. {DISCLAIMER}", _WARNING)]
     lines += [
-        (_score(each), _FLAGGED if each.present and each.measured else _PLAIN)
+        (_score(each), _FLAGGED if each.present and each.can_flag else _PLAIN)
         for each in prediction.findings.values()
     ]
     notes = [f"The colours show {finding}. A low score excludes nothing.", predictor.caveat]
@@ -34,13 +34,12 @@ def captioned_overlay(prediction: Prediction, predictor: Predictor, finding: str
 
 
 def _score(finding: Finding) -> str:
-    if not finding.measured:
+    if not finding.can_flag:
         return f"{finding.name}: {finding.probability:.2f}, not calibrated for these weights"
     place = finding.regions[0].words if finding.regions else ""
     verdict = ", ".join(filter(None, ["flagged" if finding.present else "not flagged", place]))
-    return (
-        f"{finding.name}: {finding.probability:.0%} (threshold {finding.threshold:.0%}), {verdict}"
-    )
+    whose = "threshold" if finding.measured else "its parent's threshold"
+    return f"{finding.name}: {finding.probability:.0%} ({whose} {finding.threshold:.0%}), {verdict}"
 
 
 @lru_cache(512)

@@ -17,6 +17,4 @@ def check_finite(logits: np.ndarray) -> None:
 def check_varied(logits: np.ndarray) -> None:
     check_finite(logits)
     if np.ptp(expit(logits.astype(float)), axis=0).max() < _LEAST_SPREAD:
-        raise LungXError(
-            f"the model collapsed: it gives every validation film the same score, {_ADVICE}"
-        )
+        raise LungXError(f"the model collapsed: it gives every film the same score, {_ADVICE}")

@@ -1,11 +1,16 @@
 """Setting up Accelerate for a recipe."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate.utils import gather_object
 
 from ..cores import usable_cores
 from ..errors import LungXError
@@ -70,3 +75,26 @@ def _precision(recipe: Recipe) -> str:
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if has_native_bfloat16() else "no"
+
+
+def check_agreement(things: dict[str, object]) -> None:
+    """Machines that differ in one of these would train apart, or wait for each other for ever."""
+    digests = {what: sha256(repr(thing).encode()).hexdigest() for what, thing in things.items()}
+    for rank, theirs in enumerate(everyones := gather_object([digests])):
+        if odd := [what for what in digests if theirs[what] != everyones[0][what]]:
+            raise LungXError(
+                f"processes 0 and {rank} have different {odd[0]}: every machine needs the same "
+                "films and recipe, and the output folder on a shared disk"
+            )
+
+
+@contextmanager
+def noticing_lost_processes() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # Gloo has no error class of its own.
+        if not re.search(r"(?i)by peer|remote process exited", str(error)):
+            raise
+        raise LungXError(
+            "another process of this run has stopped: start them all again, and go on with --resume"
+        ) from error

@@ -1,7 +1,6 @@
 """From a run's best weights to a model that is ready to store."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,9 @@ from scipy.special import expit
 from ..checkpoints.operating_point import OperatingPoint
 from ..data.sampling import balancing_weights
 from ..data.schema import for_finding, labels_for
-from ..evaluation.calibration import calibrate
-from ..evaluation.metrics import point_metrics
+from ..data.splits import patient_numbers
+from ..evaluation.calibration import calibrate, recalibrated
+from ..evaluation.thresholds import Scores, operating_point
 from ..models.heads import OWN_LOGIT, mix_scores, with_findings
 from ..models.modeling_classifier import FilmClassifier
 from .recipe import FalseAlarms, Recipe
@@ -34,27 +34,35 @@ def final_network(model: FilmClassifier, recipe: Recipe, taught: list[str]) -> F
     return model
 
 
+def held_out_scores(
+    recipe: Recipe, logits: np.ndarray, films: pd.DataFrame, finding: str
+) -> Scores | None:
+    """One finding's column on the films that have its label, unless they lack a class."""
+    if (own := for_finding(films.reset_index(drop=True), finding)).label.nunique() < 2:
+        return None
+    weights = balancing_weights(own, recipe.balance_sources)
+    return Scores(logits[own.index], own.label.to_numpy(), weights, patient_numbers(own))
+
+
 def fit_operating_points(
-    model: FilmClassifier, recipe: Recipe, logits: np.ndarray, validation: pd.DataFrame
+    model: FilmClassifier,
+    recipe: Recipe,
+    logits: np.ndarray,
+    films: pd.DataFrame,
+    kind: str = "validation",
+    inherited: Mapping[str, OperatingPoint] | None = None,
 ) -> np.ndarray:
-    """Calibrate each finding that validation has both classes of. Returns the logits after that."""
-    points, validation = {}, validation.reset_index(drop=True)
-    scales, shifts = model.scales_and_shifts.T.cpu().numpy().copy()
-    raw = (logits - shifts) / scales
+    """Calibrate each finding that held-out films have both classes of. Returns the new logits."""
+    points, before = {}, model.scales_and_shifts.clone()
     for place, finding in enumerate(model.findings):
-        if (own := for_finding(validation, finding)).label.nunique() == 2:
-            weights = balancing_weights(own, recipe.balance_sources)
-            scores = logits[own.index, place], own.label.to_numpy(), weights
-            fitted_on = f"{len(own):,} validation films"
-            points[finding] = calibrate(
-                model, finding, *scores, recipe.target_sensitivity, fitted_on
-            )
-    scales, shifts = model.scales_and_shifts.T.cpu().numpy()
-    logits = raw * scales + shifts
-    if recipe.false_alarms and recipe.false_alarms.matches(validation).any():
-        probabilities = dict(zip(model.findings, expit(logits.astype(float)).T, strict=True))
-        points |= _sparing_points(points, probabilities, validation, recipe.false_alarms, recipe)
-    model.set_operating_points(points)
+        if scores := held_out_scores(recipe, logits[:, place], films, finding):
+            fitted_on = f"{len(scores.labels):,} {kind} films"
+            points[finding] = calibrate(model, finding, scores, recipe.target, fitted_on)
+    logits = recalibrated(logits, before, model.scales_and_shifts)
+    if recipe.false_alarms and recipe.false_alarms.matches(films).any():
+        probabilities = dict(zip(model.findings, expit(logits).T, strict=True))
+        points |= _sparing_points(points, probabilities, films, recipe.false_alarms, recipe)
+    model.set_operating_points({**(inherited or {}), **points})
     return logits
 
 
@@ -80,15 +88,7 @@ def _sparing_points(
             break
     moved = {}
     for name, threshold in thresholds.items():
-        own = for_finding(validation, name)
-        weights = balancing_weights(own, recipe.balance_sources)
-        found = point_metrics(
-            own.label.to_numpy(), probabilities[name][own.index], threshold, weights
-        )
-        moved[name] = replace(
-            points[name],
-            threshold=threshold,
-            sensitivity=found["recall"],
-            specificity=found["specificity"],
-        )
+        scores, point = held_out_scores(recipe, probabilities[name], validation, name), points[name]
+        assert scores and point.prevalence and point.fitted_on
+        moved[name] = operating_point(scores, threshold, point.prevalence, point.fitted_on)
     return moved

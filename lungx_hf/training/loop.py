@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from accelerate import Accelerator
 from timm.utils import ModelEmaV3
@@ -37,6 +38,7 @@ class Progress:
     best_epoch: int = 0
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     epoch_outputs: list[list[torch.Tensor]] = field(default_factory=list)
+    folds: list[dict[str, Any]] = field(default_factory=list)  # What the finished ones found.
 
 
 class Loop:
@@ -47,6 +49,7 @@ class Loop:
         objective: Objective,
         films: PreparedFilms,
         folder: RunFolder,
+        state: dict[str, Any] | None,
     ) -> None:
         self.accelerator, self.objective = accelerator, objective
         self.films, self.folder = films, folder
@@ -67,14 +70,16 @@ class Loop:
         # The scheduler stays unprepared: a prepared one would step once for each process.
         self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
         self.progress = Progress()
-        if state := folder.load_state():
+        if state:
             self._restore(state)
 
-    def run(self) -> None:
+    def run(self, title: str | None = None) -> None:
         """Train to the end or to an early stop, and leave the best weights in the model."""
         progress, batches = self.progress, iter(self._training_batches())
         quiet = not self.accelerator.is_main_process
-        with tqdm(total=self.steps, initial=progress.step, unit="step", disable=quiet) as bar:
+        with tqdm(
+            None, title, self.steps, not title, initial=progress.step, unit="step", disable=quiet
+        ) as bar:
             while progress.step < self.steps and not self._out_of_patience():
                 started = time.perf_counter()
                 loss = self._step(batches)
@@ -83,7 +88,7 @@ class Loop:
                 bar.update()
                 if progress.step % self.epoch_steps == 0 or progress.step == self.steps:
                     summary = self._end_epoch()
-                    if not quiet:
+                    if not (quiet or self.films.folds):
                         bar.write(summary)
                     self._save()
                 elif progress.step % self.recipe.save_every == 0:
@@ -92,12 +97,15 @@ class Loop:
         self.model.load_state_dict(progress.best_weights)
 
     @torch.no_grad()
-    def validate(self, model: nn.Module) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and labels of the validation films, each film once, on every process."""
+    def validate(
+        self, model: nn.Module, rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and labels of these films or else of validation's, each once, on every process."""
         model.eval()
+        films = Films(self.films, self.films.rows(VALIDATION) if rows is None else rows)
         outputs = [
             self.accelerator.gather_for_metrics(self.objective.score(model, batch))
-            for batch in self._loader(Films(self.films, self.films.rows(VALIDATION)))
+            for batch in self._loader(films)
         ]
         return _join(outputs)
 
@@ -123,7 +131,7 @@ class Loop:
 
     def _step(self, batches: Iterator[Batch]) -> float:
         accelerator, recipe, progress = self.accelerator, self.recipe, self.progress
-        self.wrapped.train()
+        self.wrapped.train(not self.objective.in_eval_mode)
         for module in self.frozen:
             module.training = False
         parts = [next(batches) for _ in range(recipe.gradient_accumulation)]
@@ -174,13 +182,26 @@ class Loop:
     def _end_epoch(self) -> str:
         progress = self.progress
         candidate = self.average.module if self.average else self.model
-        logits, labels = self.validate(candidate)
-        check_finite(logits)
-        validation = self.objective.metrics(logits, labels)
+        epoch = len(progress.history) + 1
+        if films := len(self.films.rows(VALIDATION)):
+            logits, labels = self.validate(candidate)
+            check_finite(logits)
+            validation = self.objective.metrics(logits, labels)
+        else:  # The run on all films is known by its folds.
+            earlier = pd.DataFrame(
+                [fold["history"][epoch - 1][VALIDATION] for fold in progress.folds], dtype=float
+            )
+            validation = {
+                name: None if np.isnan(mean) else mean for name, mean in earlier.mean().items()
+            }
         train = self.objective.metrics(*_join(progress.epoch_outputs))
         progress.epoch_outputs.clear()
-        epoch = len(progress.history) + 1
-        if epoch == 1 or self._merit(validation) > self._merit(self._best_metrics()):
+        # A fold's films must choose nothing, so it keeps its last epoch.
+        if (
+            epoch == 1
+            or self.films.folds
+            or self._merit(validation) > self._merit(self._best_metrics())
+        ):
             progress.best_epoch = epoch
             progress.best_weights = {
                 name: values.to("cpu", copy=True) for name, values in candidate.state_dict().items()
@@ -190,7 +211,7 @@ class Loop:
                 "epoch": epoch,
                 "step": progress.step,
                 "learning_rate": max(self.scheduler.get_last_lr()),
-                "validation_films": len(labels),
+                "validation_films": films,
                 TRAIN: train,
                 VALIDATION: validation,
             }
@@ -198,7 +219,8 @@ class Loop:
         named = {
             f"{s}/{k}": v for s in (TRAIN, VALIDATION) for k, v in progress.history[-1][s].items()
         }
-        self.accelerator.log({k: v for k, v in named.items() if v is not None}, progress.step)
+        if len(progress.folds) == self.films.folds:
+            self.accelerator.log({k: v for k, v in named.items() if v is not None}, progress.step)
         kinds = ("loss", "accuracy", "auc")
         shown = [
             f"{k} {v:.4f}" for k, v in validation.items() if k.startswith(kinds) and v is not None

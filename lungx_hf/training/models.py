@@ -36,7 +36,6 @@ def build_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = Fals
         parent = load_classifier(checkpoint(recipe.start_from))
         kept = [name for name in parent.findings if name not in findings]
         child = with_findings(parent, [*findings, *kept], **_changes(recipe, config, lungs))
-        child.scales_and_shifts[: len(findings)] = torch.tensor([1.0, 0.0])
         child.config.unlocated_findings = [n for n in config.unlocated_findings or () if n in kept]
         return child
     try:

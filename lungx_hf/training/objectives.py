@@ -1,6 +1,8 @@
 """What a run teaches. The loop is the same for findings and for the film check."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +25,8 @@ Metrics = dict[str, float | None]
 
 
 class Objective(ABC):
+    in_eval_mode = False  # Without dropout, and with batch norm's statistics as they were.
+
     def __init__(self, recipe: Recipe, preprocessing: Preprocessing) -> None:
         self.recipe = recipe
         self.preprocessing = preprocessing
@@ -46,11 +50,18 @@ def model_input(squares: Tensor, preprocessing: Preprocessing) -> Tensor:
 
 
 class Findings(Objective):
-    """`taught` are the first of the model's findings. Any others were kept from its parent."""
+    """`taught` are the first of the model's findings. Any others imitate those of `parent`."""
 
-    def __init__(self, recipe: Recipe, preprocessing: Preprocessing, taught: list[str]) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        preprocessing: Preprocessing,
+        taught: list[str],
+        parent: Callable[[Tensor], Any] | None = None,
+    ) -> None:
         super().__init__(recipe, preprocessing)
-        self.taught = taught
+        self.taught, self._parent = taught, parent
+        self.in_eval_mode = parent is not None
         self._teacher = load_classifier(checkpoint(recipe.teacher)) if recipe.teacher else None
         if self._teacher and not set(self._teacher.findings) & set(taught):
             raise LungXError(f"the teacher reports none of {', '.join(taught)}")
@@ -60,7 +71,8 @@ class Findings(Objective):
         films, masks = recipe.augmentation(
             batch["square"], batch["masks"], Dice(batch["dice"]), self.preprocessing.image_size
         )
-        output = model(model_input(films, self.preprocessing), output_gates=recipe.gate_weight > 0)
+        pixels = model_input(films, self.preprocessing)
+        output = model(pixels, output_gates=recipe.gate_weight > 0)
         targets = labels.clamp(min=0)
         logits = output["logits"][:, : len(self.taught)].float()
         offsets, map_offsets = functional.pad(
@@ -87,8 +99,27 @@ class Findings(Objective):
                 own = functional.interpolate(outline.detach(), masks.shape[-2:]).sigmoid()
                 lungs = torch.where(known[:, None, None, None] > 0, masks[:, -1:], own)
                 loss = loss + recipe.gate_weight * gate_loss(output["gates"], lungs)
+        if self._parent is not None:
+            loss = loss + recipe.keep_weight * self._drift(
+                output, pixels, batch["masks_known"][:, -1]
+            )
         # A mean over films adds up alike across devices and accumulation.
         return loss.mean(), logits, labels
+
+    def _drift(self, output: Any, pixels: Tensor, lungs_known: Tensor) -> Tensor:
+        """How far all that gets no labels has moved from the parent: scores, maps and the lungs."""
+        assert self._parent is not None
+        kept = slice(len(self.taught), None)
+        with torch.no_grad():
+            before = self._parent(pixels)
+        drift = (output["logits"] - before["logits"])[:, kept].float().square().mean(1)
+        if "evidence_logits" in output:
+            moved = (output["evidence_logits"] - before["evidence_logits"])[:, kept]
+            drift = drift + moved.float().square().mean((1, 2, 3))
+        if "lung_logits" in output:
+            moved = output["lung_logits"].float().sigmoid() - before["lung_logits"].sigmoid()
+            drift = drift + (1 - lungs_known) * moved.square().mean((1, 2))
+        return drift
 
     def _weights(self, targets: Tensor) -> Tensor:
         """Sampling cannot balance every finding, so the others' rare positives weigh more."""

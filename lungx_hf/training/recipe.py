@@ -25,6 +25,7 @@ from ..data.label_words import as_name
 from ..data.preparation import DataPlan, Names
 from ..data.sampling import Emphasis
 from ..errors import LungXError
+from ..evaluation.thresholds import Target
 
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
 _Name = Annotated[str, AfterValidator(as_name)]
@@ -75,6 +76,7 @@ class Recipe(DataPlan):
     helper_findings: Names = []
     teacher: str | None = None
     teacher_weight: Probability = 0.5
+    keep_weight: NonNegativeFloat = 1.0
 
     select_by: Literal["auc", "loss"] = "auc"
     patience: PositiveInt = 7
@@ -96,6 +98,11 @@ class Recipe(DataPlan):
         """Choices in any case; `no` as a word; labels as one word, a number or a list."""
         if fields.get("mixed_precision") is False:
             fields["mixed_precision"] = "no"
+        if "folds" in fields:
+            folds = str(fields["folds"] or 0).strip().lower()
+            if not (folds == "auto" or folds.isdecimal()) or folds == "1":
+                raise LungXError(f"folds is {folds}: expected 2 or more, auto, or 0 for none")
+            fields["folds"] = folds if folds == "auto" else int(folds)
         for name, field in cls.model_fields.items():
             if get_origin(field.annotation) is Literal and isinstance(fields.get(name), str):
                 fields[name] = fields[name].lower()
@@ -108,6 +115,10 @@ class Recipe(DataPlan):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and self.model_dump() == other.model_dump()
+
+    @property
+    def target(self) -> Target | None:
+        return Target("sensitivity", self.target_sensitivity) if self.target_sensitivity else None
 
     @property
     def base(self) -> str | None:
@@ -168,7 +179,8 @@ def unknown_field(name: str, known: list[str]) -> str:
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
-    name = ".".join(map(str, problem["loc"]))
+    if not (name := ".".join(map(str, problem["loc"]))):
+        return str(problem["msg"]).removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         owners = {
             "augmentation": Augmentation,

@@ -81,6 +81,7 @@ def restore_films(
             f"{lost.sum()} of the run's films can no longer be read: {first['name']}"
         )
     table["source"] = began.source
+    table["fold"] = began.fold.astype(int) if "fold" in began else 0
     table["split"] = began.split.where(read, LEFT_OUT)
     table["message"] = began.message.where(read, table.message)
     films.training_films = int((began.split == TRAIN).sum())

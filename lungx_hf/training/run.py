@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import datasets
 import pandas as pd
-import torch
 
 from ..checkpoints.architectures import FILM_CHECK
 from ..checkpoints.locating import DEFAULT_MODEL, checkpoint
@@ -17,7 +15,7 @@ from ..data.cache import cache_folder
 from ..data.collections import load_collection
 from ..data.matching import write_unmatched
 from ..data.preparation import PreparedFilms, prepare, shortcut_warnings
-from ..data.schema import VALIDATION, Collection
+from ..data.schema import Collection
 from ..data.seen import SeenFilms, read_splits
 from ..data.splits import require_both_classes
 from ..errors import LungXError
@@ -27,12 +25,18 @@ from ..findings import DEFAULT_FINDING, findings_of, parse_label
 from ..models.modeling_base import FilmNetwork
 from ..models.modeling_classifier import FilmClassifier
 from . import film_check
-from .collapse import check_finite, check_varied
-from .devices import check_batch_size, is_main_process, start_accelerator
-from .finishing import final_network, fit_operating_points
+from .devices import (
+    check_agreement,
+    check_batch_size,
+    is_main_process,
+    noticing_lost_processes,
+    start_accelerator,
+)
+from .fitting import Fitted, Run, fit
+from .judging import in_words
 from .loop import Loop
 from .models import build_model, configure_model, model_from_config
-from .objectives import Findings, Objective
+from .parent import Parent
 from .recipe import Recipe, load_recipe
 from .resuming import format_1_model, restore_films
 from .run_folder import RunFolder
@@ -66,33 +70,30 @@ def train(
     parent_findings = began.get("parent_findings", []) if began else _parent_findings(recipe)
     collections = [load_collection(source, recipe.knowing(parent_findings)) for source in data]
     if recipe.architecture == FILM_CHECK:
+        if recipe.folds:
+            raise LungXError("the film check has no findings to cross-validate: leave out folds")
         collections = film_check.relabel(collections, recipe)
     run = _take_up(recipe, collections, folder) if began else _set_up(recipe, collections)
 
     accelerator = start_accelerator(recipe, output_dir, list(trackers))
+    films = run.films.table[["digest", "split", "labels", "fold"]].to_numpy().tolist()
+    check_agreement({"saved runs": bool(began), "recipes": recipe.public(), "films": films})
     run.seen.add_splits(run.films.table)
-    with folder.held() if main else nullcontext():
+    with folder.held() if main else nullcontext(), noticing_lost_processes():
         if main and not began:
             about = {"base": recipe.base, "config": run.model.config.to_dict()}
             about |= {"taught": run.films.findings, "parent_findings": parent_findings}
+            about |= {"parent": run.parent.record()} if run.parent else {}
             folder.begin(recipe, run.films, about | run.lineage, run.seen)
+            if run.parent or run.films.folds:
+                folder.save_start(run.model)
             write_unmatched(collections, folder.path)
         accelerator.wait_for_everyone()
         if folder.finished:
             accelerator.print(f"{output_dir} has already finished")
         else:
-            _fit(Loop(accelerator, run.model, _objective(recipe, run), run.films, folder), run)
+            _store(fit(run, accelerator, folder), run)
     accelerator.end_training()
-
-
-@dataclass
-class _Run:
-    """`lineage` and `seen` are what the run's parents were trained on."""
-
-    model: FilmNetwork
-    films: PreparedFilms
-    lineage: dict[str, Any]
-    seen: SeenFilms
 
 
 def _parent_findings(recipe: Recipe) -> list[str]:
@@ -101,7 +102,7 @@ def _parent_findings(recipe: Recipe) -> list[str]:
     )
 
 
-def _set_up(recipe: Recipe, collections: list[Collection]) -> _Run:
+def _set_up(recipe: Recipe, collections: list[Collection]) -> Run:
     films = prepare(collections, recipe, Preprocessing.from_config(vars(configure_model(recipe))))
     if recipe.architecture != FILM_CHECK:
         films.notes += shortcut_warnings(films.table)
@@ -109,10 +110,12 @@ def _set_up(recipe: Recipe, collections: list[Collection]) -> _Run:
     require_both_classes(films.table, films.findings[0])
     model = build_model(recipe, films.findings, lungs=films.table.lungs.notna().any().item())
     parents = [checkpoint(name) for name in (recipe.start_from, recipe.teacher) if name]
-    return _Run(model, films, _lineage(map(read_training, parents)), SeenFilms.of(*parents))
+    lineage = _lineage(map(read_training, parents))
+    parent = Parent.of(recipe.start_from, films.table) if recipe.start_from else None
+    return Run(recipe, model, films, lineage, SeenFilms.of(*parents), parent)
 
 
-def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> _Run:
+def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -> Run:
     began, parents = folder.record(), []
     if "config" in began:
         model = model_from_config(began["config"])
@@ -127,13 +130,10 @@ def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -
     films = restore_films(collections, recipe, _preprocessing(model), taught, splits)
     _describe(films)
     lineage = _lineage([began, *map(read_training, parents)])
-    return _Run(model, films, lineage, SeenFilms.of(folder.path, *parents))
-
-
-def _objective(recipe: Recipe, run: _Run) -> Objective:
-    if recipe.architecture == FILM_CHECK:
-        return film_check.FilmPose(recipe, _preprocessing(run.model))
-    return Findings(recipe, _preprocessing(run.model), run.films.findings)
+    if start := folder.load_start():
+        model.load_state_dict(start)
+    parent = Parent.stored(began["parent"]) if "parent" in began else None
+    return Run(recipe, model, films, lineage, SeenFilms.of(folder.path, *parents), parent)
 
 
 def _preprocessing(model: FilmNetwork) -> Preprocessing:
@@ -151,30 +151,19 @@ def _lineage(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return {"sources": sorted(sources), "taught_by": taught_by}
 
 
-def _fit(loop: Loop, run: _Run) -> None:
-    accelerator, model, films = loop.accelerator, loop.model, loop.films
-    accelerator.print(
-        f"Training {loop.steps:,} steps of {loop.recipe.batch_size} films on "
-        f"{accelerator.num_processes} x {accelerator.device.type} ({torch.get_num_threads()} "
-        f"threads each), mixed precision: {accelerator.mixed_precision}"
-    )
-    loop.run()
-    if isinstance(model, FilmClassifier):
-        model = final_network(model, loop.recipe, films.findings)
-    model.round_to_half()
-    logits, _ = loop.validate(model)
-    check_finite(logits)
-    if isinstance(model, FilmClassifier):
-        validation = films.table.iloc[films.rows(VALIDATION)]
-        logits = fit_operating_points(model, loop.recipe, logits, validation)[:, :1]
-    check_varied(logits)
-    if accelerator.is_main_process:
+def _store(fitted: Fitted, run: Run) -> None:
+    loop, model = fitted.loop, fitted.model
+    say, path = loop.accelerator.print, loop.folder.path
+    if loop.accelerator.is_main_process:
         record = {"weights": model.fingerprint()} | _record(loop, run.lineage)
-        loop.folder.finish(model, record, run.seen)
+        fitted.out_of_fold.write(path)
+        loop.folder.finish(model, record | {"judgements": fitted.judgements}, run.seen)
     if isinstance(model, FilmClassifier):
         for finding, point in model.operating_points().items():
-            accelerator.print(f"{finding}: {describe_point(point)}")
-    accelerator.print(f"Saved epoch {loop.progress.best_epoch} to {loop.folder.path}")
+            say(f"{finding}: {describe_point(point)}")
+    say(f"Saved epoch {loop.progress.best_epoch} to {path}")
+    for judgement in fitted.judgements:
+        say(f"\n{in_words(judgement, str(path))}")
 
 
 def _record(loop: Loop, inherited: dict[str, Any]) -> dict[str, Any]:
@@ -195,6 +184,7 @@ def _record(loop: Loop, inherited: dict[str, Any]) -> dict[str, Any]:
         "mixed_precision": loop.accelerator.mixed_precision,
         "films_seen": loop.progress.step * recipe.batch_size,
         "seconds": round(loop.progress.seconds, 2),
+        "folds": loop.films.folds,
         "best_epoch": loop.progress.best_epoch,
         "history": loop.progress.history,
     }

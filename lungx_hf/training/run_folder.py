@@ -19,8 +19,18 @@ from ..outputs.safe_csv import write_csv
 from ..storage import STAGING_PREFIX, only_writer, replacing, replacing_files, write_json
 from .recipe import Recipe
 
-_RUN, _STATE = "run.json", "state.pt"
-_SPLIT_FIELDS = ["source", "name", "split", "label", "patient", "digest", "checksum", "message"]
+_RUN, _STATE, _START = "run.json", "state.pt", "start.pt"
+_SPLIT_FIELDS = [
+    "source",
+    "name",
+    "split",
+    "label",
+    "patient",
+    "digest",
+    "checksum",
+    "message",
+    "fold",
+]
 
 
 class RunFolder:
@@ -74,28 +84,42 @@ class RunFolder:
             seen.write(new)
 
     def load_state(self) -> dict[str, Any] | None:
-        if not (path := self.path / _STATE).exists():
+        return self._load(_STATE)
+
+    def save_state(self, state: dict[str, Any]) -> None:
+        self._save(_STATE, state)
+        write_json(self.path / "history.json", state["progress"]["history"])
+
+    def load_start(self) -> dict[str, Any] | None:
+        """The first weights, which each fold starts from and a fine-tune imitates."""
+        return (self._load(_START) or {}).get("model")
+
+    def save_start(self, model: FilmNetwork) -> None:
+        self._save(_START, {"model": model.state_dict()})
+
+    def _load(self, name: str) -> dict[str, Any] | None:
+        if not (path := self.path / name).exists():
             return None
         state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
         check_format(state, path)
         return state
 
-    def save_state(self, state: dict[str, Any]) -> None:
+    def _save(self, name: str, state: dict[str, Any]) -> None:
         try:
-            with replacing(self.path / _STATE) as new, new.open("wb") as file:
+            with replacing(self.path / name) as new, new.open("wb") as file:
                 torch.save(state | {"format": FORMAT}, file)
         except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter.
             raise LungXError(
                 f"the run's state could not be written to {self.path}: if the disk is full, "
                 "make room, and go on with --resume"
             ) from error
-        write_json(self.path / "history.json", state["progress"]["history"])
 
     def finish(self, model: FilmNetwork, record: dict[str, Any], seen: SeenFilms) -> None:
         seen.write(self.path)
         model.save_compact(self.path)
         write_json(self.path / TRAINING_FILE, {"format": FORMAT} | record)
         (self.path / _STATE).unlink()
+        (self.path / _START).unlink(missing_ok=True)
 
 
 def _is_leftover(name: str) -> bool:

@@ -15,6 +15,7 @@ from lungx_hf.evaluation.figures import measure
 from lungx_hf.evaluation.selection import Exposure
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
 from lungx_hf.evaluation.summary import summary_lines
+from lungx_hf.evaluation.thresholds import Target
 from lungx_hf.hub.space import write_space
 from lungx_hf.models.loading import load_classifier
 from tests.support import films
@@ -114,7 +115,9 @@ def test_the_test_split_is_used_and_seen_films_are_flagged(trained, hospital, tm
 
 def test_nih_is_flagged_for_a_model_of_rsna():
     unseen = {"trained": 0, "tuned": 0}
-    [flag] = Exposure.of(checkpoint()).flags(pd.DataFrame({"source": ["nih"]}), "MASS", unseen)
+    [flag] = Exposure.of(checkpoint("qcsa"), "").flags(
+        pd.DataFrame({"source": ["nih"], "out_of_fold": False}), "MASS", unseen
+    )
     assert "RSNA is part of NIH" in flag
 
 
@@ -130,7 +133,9 @@ def test_pooled_weights_are_never_scored_on_the_official_split(hospital, tmp_pat
 def test_calibrating_meets_the_sensitivity_and_drops_the_old_figures(trained, elsewhere, tmp_path):
     old = shutil.copytree(trained("lungx"), tmp_path / "old")
     evaluate([old], [str(elsewhere)], tmp_path / "out", store=True, all_explanations=False)
-    points, notes = calibrate_for_site(old, [str(elsewhere)], tmp_path / "new", 0.75)
+    points, notes = calibrate_for_site(
+        old, [str(elsewhere)], tmp_path / "new", Target("sensitivity", 0.75)
+    )
     point = points["PNEUMONIA"]
     new = Predictor(tmp_path / "new")
     assert new.operating_point == point != Predictor(old).operating_point
@@ -148,13 +153,15 @@ def test_calibrating_refuses_too_few_positives_and_a_full_folder(
     trained, hospital, elsewhere, tmp_path
 ):
     with pytest.raises(LungXError, match=r"24 positive .* 0.99 needs at least 100"):
-        calibrate_for_site(None, [str(elsewhere)], tmp_path / "new", 0.99)
+        calibrate_for_site(None, [str(elsewhere)], tmp_path / "new", Target("sensitivity", 0.99))
     with pytest.raises(
         LungXError, match=r"(?s)12 positive.*72 test and training films are left out"
     ):
-        calibrate_for_site(trained("qcsa"), [str(hospital)], tmp_path / "new", 0.9)
+        calibrate_for_site(
+            trained("qcsa"), [str(hospital)], tmp_path / "new", Target("sensitivity", 0.9)
+        )
     with pytest.raises(LungXError, match="not an empty folder"):
-        calibrate_for_site(None, [str(elsewhere)], elsewhere, 0.9)
+        calibrate_for_site(None, [str(elsewhere)], elsewhere, Target("sensitivity", 0.9))
     assert not any(tmp_path.iterdir())
 
 
@@ -174,7 +181,9 @@ def resave(paths, folder):
 def test_a_checkpoint_knows_the_films_of_its_parents_and_never_publishes_them(
     trained, hospital, elsewhere, tmp_path
 ):
-    calibrate_for_site(trained("qcsa"), [str(elsewhere)], tmp_path / "parent", 0.75)
+    calibrate_for_site(
+        trained("qcsa"), [str(elsewhere)], tmp_path / "parent", Target("sensitivity", 0.75)
+    )
     own = films.write_hospital(tmp_path / "own", 24, first_seed=2000)
     child = train_tiny(
         "qcsa", own, tmp_path / "child", start_from=str(tmp_path / "parent"), model={}
@@ -215,7 +224,13 @@ def test_subgroups_add_up():
     columns = {"label": index % 2, "probability": index / 60, "picture": index.astype(str)}
     columns |= {"source": [f"site {n % 15}" for n in index], "age": np.where(index < 9, np.nan, 30)}
     columns |= {"sex": [None, "F", "F"] * 20, "view": None, "patient": None, "correction": None}
-    columns |= {"status": "ok", "origin": "", "category": None}
+    columns |= {
+        "status": "ok",
+        "origin": "",
+        "category": None,
+        "manufacturer": None,
+        "groups": None,
+    }
     scored = pd.DataFrame(columns).astype({"patient": "str"})
     sizes = {
         column: {group["name"]: group["films"] for group in subgroup["groups"]}

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from lungx_hf.evaluation.intervals import Bootstrap, auc_variance
+from lungx_hf.evaluation.intervals import Bootstrap, auc_variance, predictive_values
 from lungx_hf.evaluation.metrics import estimate_metrics, weighted_metrics
+from lungx_hf.evaluation.thresholds import Scores, operating_point
+from scripts.coverage import coverage
 
 
 @pytest.mark.parametrize(("found", "sick"), [(4, 4), (0, 4), (19, 20), (150, 300)])
@@ -39,3 +41,42 @@ def test_copies_of_a_patient_do_not_narrow_an_interval(noise):
         return [found[name]["high"] - found[name]["low"] for name in ("accuracy", "recall", "auc")]
 
     assert widths(3) == pytest.approx(widths(1), rel=0.12)
+
+
+def test_so_many_more_films_halve_wilsons_intervals():
+    labels, scores = np.repeat([1, 0], [40, 60]), np.repeat([1.0, 0, 1, 0], [38, 2, 18, 42])
+    point = operating_point(Scores(scores, labels, np.ones(100), np.arange(100)), 0.5, 0.4, "")
+
+    def width(right, films):
+        return np.ptp(binomtest(round(right), round(films)).proportion_ci(method="wilson"))
+
+    growth = 1 + point.more_films / 100
+    ratios = [width(k * growth, n * growth) / width(k, n) for k, n in ((38, 40), (42, 60))]
+    assert max(ratios) == pytest.approx(0.5, abs=0.01)
+    assert point.specificity_interval == pytest.approx([0.575, 0.801], abs=0.01)
+
+
+def test_predictive_values_follow_bayes_rule_and_survive_perfect_scores():
+    def share(value, low, high):
+        return {"value": value, "low": low, "high": high}
+
+    # Of 1,000 films, 20 have it: 18 flagged, and so are 196 of the other 980.
+    found = predictive_values(share(0.9, 0.9, 0.9), share(0.8, 0.7, 0.9), 0.02)
+    assert found["precision"] == pytest.approx(share(18 / 214, 18 / 312, 18 / 116))
+    assert found["npv"] == pytest.approx(share(784 / 786, 686 / 688, 882 / 884))
+    perfect = predictive_values(share(1, 0.8, 1), share(1, 0.8, 1), 0.02)["precision"]
+    assert perfect["low"] < 0.1 and perfect["value"] == perfect["high"] == 1
+    assert predictive_values(share(0, 0, 0.2), share(1, 0.8, 1), 0.02)["precision"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("films", "each"), [(30, 1), (300, 1), (30, 3), (300, 3)])
+def test_the_intervals_cover_the_truth(films, each):
+    covered = coverage(films, each, trials=600)
+    # Thirty films allow so few outcomes that a paired interval has to err on the wide side.
+    ceilings = {
+        name: 1 if films == 30 and (each > 1 or "Difference" in name) else 0.98 for name in covered
+    }
+    assert not {
+        name: share for name, share in covered.items() if not 0.92 <= share <= ceilings[name]
+    }

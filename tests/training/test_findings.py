@@ -22,6 +22,7 @@ from lungx_hf.data.sampling import Films
 from lungx_hf.demo import views
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
+from lungx_hf.evaluation.thresholds import Target
 from lungx_hf.films.preprocessing import Preprocessing
 from lungx_hf.hub.cards import make_card
 from lungx_hf.models.loading import load_classifier
@@ -142,7 +143,7 @@ def test_a_fine_tune_says_its_own_finding_everywhere_and_the_kept_one_is_not_cal
         "TUBERCULOSIS"
     ]
     assert LungXPipeline(load_classifier(folder))(films.PNEUMONIA)[0]["label"] == result.label
-    assert "probability of tuberculosis" in views.result(result, predictor, "film")
+    assert "probability of tuberculosis" in views.reading(result, predictor, "film")
     card = make_card(folder, predictor.engine.fingerprint, "ada/tb")
     assert "labelled TUBERCULOSIS from" in card.text and "| PNEUMONIA | Not calibrated" in card.text
 
@@ -150,7 +151,9 @@ def test_a_fine_tune_says_its_own_finding_everywhere_and_the_kept_one_is_not_cal
 def test_calibrating_refits_the_findings_that_it_can_and_keeps_the_rest(
     several, other_ward, tmp_path
 ):
-    points, notes = calibrate_for_site(several, [str(other_ward)], tmp_path / "new", 0.9)
+    points, notes = calibrate_for_site(
+        several, [str(other_ward)], tmp_path / "new", Target("sensitivity", 0.9)
+    )
     old, new = Predictor(several), Predictor(tmp_path / "new")
     assert {"PNEUMONIA", "EFFUSION"} <= points.keys() and any(
         "too few films for MASS" in n for n in notes

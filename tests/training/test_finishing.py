@@ -7,7 +7,6 @@ import torch
 
 from lungx_hf import Predictor
 from lungx_hf.checkpoints.onnx_export import export_onnx
-from lungx_hf.demo import page
 from lungx_hf.models.heads import with_findings
 from lungx_hf.models.loading import load_classifier
 from lungx_hf.models.modeling_classifier import strongest_cells
@@ -81,7 +80,7 @@ def test_weak_maps_are_not_offered_and_give_no_regions_but_still_work(several, t
     effusion = predictor(film, "spatial-1").findings["EFFUSION"]
     assert effusion.present and not predictor(film).findings["EFFUSION"].regions
     assert Predictor(several)(film).findings["EFFUSION"].regions
-    offered = [name for _, name in page._explanations(predictor)]
+    offered = predictor.useful_explanations
     assert "spatial-1" not in offered and "spatial-2" in offered
     recipe = tiny_recipe("qcsa", start_from=str(tmp_path), model={})
     assert build_model(recipe, ["MASS"]).config.unlocated_findings == ["EFFUSION"]

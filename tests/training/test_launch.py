@@ -118,6 +118,7 @@ def test_a_killed_process_resumes(hospital, tmp_path):
     stop(process)
     assert "Resuming at step" in run(*command, "--resume").stdout
     assert len(read_training(tmp_path / "run")["history"]) == 12
+    assert Predictor(tmp_path / "run").engine.name == "onnx"
 
 
 def test_a_wrong_flag_is_refused_without_a_traceback(hospital, tmp_path):

@@ -101,7 +101,8 @@ def _choose_table(
     """The dataset's cells, and what makes a record of a row of them."""
     headings = dataset.column_names
     if len(match_columns(headings, chexpert.REQUIRED)) == len(chexpert.REQUIRED):
-        table = _as_table(name, split, dataset, chexpert.REQUIRED | chexpert.DETAILS)
+        known = chexpert.REQUIRED | chexpert.DETAILS | labelling.group_columns
+        table = _as_table(name, split, dataset, known)
         return table, partial(chexpert.parse_row, labelling=labelling)
     columns = LABEL | dict(finding_columns(labelling))
     if not match_columns(headings, columns):
@@ -110,7 +111,7 @@ def _choose_table(
             "name a finding's column with --finding"
         )
     details = {k: v for k, v in label_table.DETAILS.items() if k != "lung_mask"}
-    table = _as_table(name, split, dataset, columns | details)
+    table = _as_table(name, split, dataset, columns | details | labelling.group_columns)
     label_table.settle_folds(table)
     heading = headings[table.places["label"]] if "label" in table.places else None
     listed = heading == "Finding Labels" or hasattr(dataset.features.get(heading), "feature")

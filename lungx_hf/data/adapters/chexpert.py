@@ -6,7 +6,7 @@ from pathlib import Path
 from ...errors import LungXError
 from .. import values
 from ..label_words import CHEXPERT_FINDINGS, as_name, label_key
-from ..labels import Labelling
+from ..labels import Labelling, read_groups
 from ..schema import Collection, Record
 from ..tables import Row, Table, read_table, tables_in
 from .class_folders import subfolders
@@ -31,7 +31,7 @@ def load_tables(paths: list[Path], root: Path, labelling: Labelling) -> Collecti
     for path in paths:
         if other := tables.get(_split_of(path)):
             notes.append(f"{path.name} is not used beside {other.name}: name it to use it")
-        elif table := read_table(path, REQUIRED, DETAILS):
+        elif table := read_table(path, REQUIRED, DETAILS | labelling.group_columns):
             tables[_split_of(path)] = table
             notes.append(table.describe())
     if not tables:
@@ -87,6 +87,7 @@ def parse_row(row: Row, labelling: Labelling) -> Record | None:
     name = row["file"].replace("\\", "/")
     patient = re.search(r"patient\d+", name)
     return parse_labels(row, labelling, "CheXpert") | {
+        **read_groups(row),
         "name": name,
         "source": "chexpert",
         "patient": patient and patient[0],

@@ -8,7 +8,7 @@ from ...films.dicom_headers import is_dicomdir
 from .. import values
 from ..film_index import FilmIndex
 from ..id_columns import IDS, KEYS, PATIENT_IDS
-from ..labels import Labelling
+from ..labels import Labelling, read_groups
 from ..matching import Matches, match_rows
 from ..schema import Collection, Record
 from ..tables import Row, Table, read_table, tables_in
@@ -72,9 +72,10 @@ def missing_columns(path: Path) -> LungXError:
 
 def _read(path: Path, labelling: Labelling, by_ids: bool) -> Table | None:
     labels = LABEL | dict(finding_columns(labelling))
-    if table := read_table(path, FILE, labels | DETAILS, any_of=labels):
+    if table := read_table(path, FILE, labels | DETAILS | labelling.group_columns, any_of=labels):
         return table
     optional = labels | {name: DETAILS[name] for name in DETAILS if name != "patient"} | IDS
+    optional |= labelling.group_columns
     keys = [{name: IDS[name] for name in key} for key in KEYS if by_ids]
     return next(filter(None, (read_table(path, key, optional, labels) for key in keys)), None)
 
@@ -90,7 +91,7 @@ def settle_folds(table: Table) -> None:
 def parse_details(row: Row) -> Record:
     """Everything but the film and its label."""
     fold = row.get("fold", "")
-    return {
+    return read_groups(row) | {
         "split": None if fold.isdecimal() else values.split(row.get("split", fold)),
         "patient": values.patient(row.get("patient")),
         "source": (values.text(row.get("source")) or "").casefold() or None,

@@ -8,7 +8,7 @@ from ...findings import DEFAULT_FINDING
 from .. import values
 from ..film_index import FilmIndex
 from ..label_words import NIH_FINDINGS, as_name, label_key
-from ..labels import Labelling
+from ..labels import Labelling, read_groups
 from ..schema import TEST, Collection, Record
 from ..tables import Row, find_table, read_text
 
@@ -28,7 +28,7 @@ Boxes = dict[str, list[list[float]]]
 
 
 def load(root: Path, labelling: Labelling) -> Collection | None:
-    if not (entries := find_table(root, REQUIRED, _DETAILS)):
+    if not (entries := find_table(root, REQUIRED, _DETAILS | labelling.group_columns)):
         return None
     boxes, index = _boxes(root), FilmIndex(root)
     test_list = root / "test_list.txt"
@@ -36,6 +36,7 @@ def load(root: Path, labelling: Labelling) -> Collection | None:
 
     def parse(row: Row) -> Record:
         return parse_findings(row["findings"], labelling, boxes.get(row["file"])) | {
+            **read_groups(row),
             "film": index.find(row["file"]),
             "split": TEST if row["file"] in test_names else None,
             "patient": values.patient(row["patient"]),
