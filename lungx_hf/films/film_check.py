@@ -60,7 +60,7 @@ def _why_refused(film: Film, verdict: int) -> str | None:
         return why_spoilt(film)
     return why_clipped(film) or (
         "it does not look like a frontal chest film "
-        "(side views, CT, other body parts, documents and photos are not scored)"
+        "(side views, half a chest, CT, other body parts, documents and photos are not scored)"
     )
 
 

@@ -1,8 +1,9 @@
 # The film check. Give it chest films with --data, and what to refuse with --other-pictures.
 architecture: film-check
 model:
-  # Refuse unless one pose is 90% likely. Validation films are far above that.
-  refusal_threshold: 0.1
+  # Refuse unless one pose is 97% likely. On validation, that turns away nine in ten upper halves
+  # of a chest, and under 0.3% of whole films.
+  refusal_threshold: 0.03
 film_check: false
 epochs: 4
 films_per_epoch: 9000
@@ -20,3 +21,5 @@ augmentation:
   noise: 0.04
   local_contrast: 1.2
   erasing: 0.4
+  tilt: 0.08
+  photos: 0.25
