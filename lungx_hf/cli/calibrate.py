@@ -1,51 +1,49 @@
 """`lungx calibrate`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from ..errors import LungXError
-from .options import (
-    Data,
-    FilmCheck,
-    Films,
-    Findings,
-    Model,
-    NegativeLabels,
-    PositiveLabels,
-    labelling_of,
+from . import options
+
+if TYPE_CHECKING:
+    from ..data.labels import Labelling
+
+_SHARE = click.FloatRange(0.01, 1)
+
+
+@click.command()
+@options.data
+@options.output("--out", "DIR", "A new folder for the checkpoint.", required=True)
+@options.model
+@click.option(
+    "--sensitivity",
+    type=_SHARE,
+    help="The share of films with a finding to flag.",
+    show_default="0.95",
 )
-
-
+@click.option("--specificity", type=_SHARE, help="Instead, the share of films without it to clear.")
+@click.option(
+    "--prevalence",
+    type=float,
+    help="The share with a finding that its probability assumes.",
+    show_default="that of these films",
+)
+@options.labelling
+@options.film_check
 def calibrate(
-    data: Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the checkpoint.")],
-    model: Model = None,
-    sensitivity: Annotated[
-        float | None,
-        typer.Option(
-            min=0.01, max=1, help="The share of films with a finding to flag.", show_default="0.95"
-        ),
-    ] = None,
-    specificity: Annotated[
-        float | None,
-        typer.Option(min=0.01, max=1, help="Instead, the share of films without it to clear."),
-    ] = None,
-    prevalence: Annotated[
-        float | None,
-        typer.Option(
-            help="The share with a finding that its probability assumes.",
-            show_default="that of these films",
-        ),
-    ] = None,
-    findings: Findings = None,
-    films: Films = None,
-    positive_labels: PositiveLabels = None,
-    negative_labels: NegativeLabels = None,
-    film_check: FilmCheck = True,
+    data: tuple[str, ...],
+    out: Path,
+    model: str | None,
+    sensitivity: float | None,
+    specificity: float | None,
+    prevalence: float | None,
+    labelling: "Labelling",
+    film_check: bool,
 ) -> None:
-    """Refit the calibration and the threshold on your own labelled films."""
+    """Refit calibration and threshold on your labelled films."""
     if sensitivity and specificity:
         raise LungXError("one threshold meets one target: give --sensitivity or --specificity")
 
@@ -58,7 +56,6 @@ def calibrate(
         if specificity
         else Target("sensitivity", sensitivity or 0.95)
     )
-    labelling = labelling_of(findings, positive_labels, negative_labels, films)
     points, notes = calibrate_for_site(model, data, out, target, labelling, film_check, prevalence)
     print(
         *notes,

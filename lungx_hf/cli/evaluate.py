@@ -1,74 +1,53 @@
 """`lungx evaluate`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from ..errors import LungXError
-from .options import (
-    Data,
-    FilmCheck,
-    Films,
-    Findings,
-    Models,
-    NegativeLabels,
-    PositiveLabels,
-    Threshold,
-    labelling_of,
+from . import options
+
+
+@click.command()
+@options.data
+@options.output("--out", "DIR", "Where the report goes.", required=True)
+@options.models
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Divide the figures by this column of the label table too.",
 )
-
-
+@options.threshold
+@click.option(
+    "--prevalence",
+    type=float,
+    help="Give predictive values where this share of films have the finding.",
+)
+@click.option(
+    "--mistakes",
+    type=click.IntRange(0),
+    default=0,
+    help="Show this many confident mistakes. Films go into the page.",
+)
+@click.option(
+    "--all-explanations/--no-all-explanations",
+    default=True,
+    help="Test every explanation against the boxes, or only the default.",
+)
+@options.flag("--store", "Keep the figures in each model's folder, for page and card.")
+@options.labelling
+@options.film_check
 def evaluate(
-    data: Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the report goes.")],
-    models: Models = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN", help="Divide the figures by this column of the label table too."
-        ),
-    ] = None,
-    threshold: Threshold = None,
-    prevalence: Annotated[
-        float | None,
-        typer.Option(help="Give predictive values where this share of films have the finding."),
-    ] = None,
-    mistakes: Annotated[
-        int, typer.Option(min=0, help="Show this many confident mistakes. Films go into the page.")
-    ] = 0,
-    all_explanations: Annotated[
-        bool, typer.Option(help="Test every explanation against the boxes, or only the default.")
-    ] = True,
-    store: Annotated[
-        bool,
-        typer.Option("--store", help="Keep the figures in each model's folder, for page and card."),
-    ] = False,
-    findings: Findings = None,
-    films: Films = None,
-    positive_labels: PositiveLabels = None,
-    negative_labels: NegativeLabels = None,
-    film_check: FilmCheck = True,
+    data: tuple[str, ...], out: Path, models: tuple[str, ...], store: bool, **choices: Any
 ) -> None:
-    """Measure models on labelled films, with intervals, subgroups and shortcuts."""
+    """Measure models on labelled films, and write a report."""
     if store and not (models and all(Path(model).is_dir() for model in models)):
         raise LungXError("--store writes into each model's folder, so every --model must be one")
 
     from ..evaluation.evaluate import evaluate as run_evaluation
     from ..evaluation.summary import summary_lines
 
-    labelling = labelling_of(findings, positive_labels, negative_labels, films)
-    report = run_evaluation(
-        models or [None],
-        data,
-        out,
-        labelling=labelling,
-        film_check=film_check,
-        by=by or (),
-        threshold=threshold,
-        prevalence=prevalence,
-        mistakes=mistakes,
-        all_explanations=all_explanations,
-        store=store,
-    )
+    report = run_evaluation(models or [None], data, out, store=store, **choices)
     print(*summary_lines(report), f"Report: {out / 'report.html'}", sep="\n")

@@ -1,21 +1,21 @@
 """`lungx export`"""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from ..errors import LungXError
-from .options import MODEL_HELP
+from . import options
 
 
-def export(
-    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write one self-contained ONNX file.")
-    ] = None,
-) -> None:
-    """Add onnx/model.onnx to a checkpoint, so that it predicts quickly and without torch."""
+@click.command()
+@click.argument("model")
+@options.output("--out", "FILE", "Write one self-contained ONNX file.")
+def export(model: str, out: Path | None) -> None:
+    """Export the checkpoint MODEL to ONNX.
+
+    This adds onnx/model.onnx to its folder, so that it predicts quickly and without torch.
+    """
     from ..checkpoints.locating import PACKAGED, checkpoint
 
     folder = checkpoint(model)

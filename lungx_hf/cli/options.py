@@ -1,67 +1,75 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-import typer
+import click
 
-if TYPE_CHECKING:
-    from ..data.labels import Labelling
+Command = Callable[..., None]
 
-MODEL_HELP = "lungx-mini, lungx, qcsa, a checkpoint folder, or a Hub id (user/name@revision)."
+# Each command says for itself what is wrong with a path, and goes on with the others.
+PATH = click.Path(readable=False, path_type=Path)
+_MODEL = "lungx-mini, lungx, qcsa, a checkpoint folder, or a Hub id (user/name@revision)."
 
-Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="lungx-mini")]
-Models = Annotated[
-    list[str] | None, typer.Option("--model", help=f"{MODEL_HELP} Repeat it for several.")
-]
-Data = Annotated[
-    list[str],
-    typer.Option(
-        help="A folder, archive, label table, Parquet file or Hub dataset. Repeat it for several."
-    ),
-]
-Films = Annotated[
-    str | None,
-    typer.Option(
-        metavar="PATH",
-        help="The folder, archive or DICOMDIR with a label table's films.",
-        show_default="the table's folder",
-    ),
-]
-FilmCheck = Annotated[
-    bool, typer.Option(help="Refuse what is not a frontal chest film, and put films upright.")
-]
-PositiveLabels = Annotated[
-    list[str] | None, typer.Option(help="A further word that means present in your labels.")
-]
-NegativeLabels = Annotated[list[str] | None, typer.Option(help="A further word that means absent.")]
-Findings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--finding",
-        metavar="NAME",
-        help="A finding to use, the main one first. Repeat it for several.",
-        show_default="all that the data has",
-    ),
-]
-Threshold = Annotated[
-    float | None,
-    typer.Option(help="Flag a film from this probability up.", show_default="the stored one"),
-]
-DryRun = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Write exactly what would go up, and stop.")
-]
-Public = Annotated[bool, typer.Option("--public", help="Make a new repository public.")]
+model = click.option("--model", help=_MODEL, show_default="lungx-mini")
+models = click.option("--model", "models", multiple=True, help=f"{_MODEL} Repeat it for several.")
+data = click.option(
+    "--data",
+    multiple=True,
+    required=True,
+    help="A folder, archive, label table, Parquet file or Hub dataset. Repeat it for several.",
+)
+films = click.option(
+    "--films",
+    metavar="PATH",
+    help="The folder, archive or DICOMDIR with a label table's films.",
+    show_default="the table's folder",
+)
+film_check = click.option(
+    "--film-check/--no-film-check",
+    default=True,
+    help="Refuse what is not a frontal chest film, and put films upright.",
+)
+findings = click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="NAME",
+    help="A finding to use, the main one first. Repeat it for several.",
+    show_default="all that the data has",
+)
+threshold = click.option(
+    "--threshold",
+    type=float,
+    help="Flag a film from this probability up.",
+    show_default="the stored one",
+)
 
 
-def labelling_of(
-    findings: list[str] | None,
-    positive: list[str] | None,
-    negative: list[str] | None,
-    films: str | None,
-) -> "Labelling":
-    from ..data.label_words import as_names
-    from ..data.labels import Labelling
+def flag(name: str, meaning: str) -> Callable[[Command], Command]:
+    return click.option(name, is_flag=True, help=meaning)
 
-    words = {"positive_labels": positive or [], "negative_labels": negative or []}
-    return Labelling(findings=as_names(findings or []), films=films, **words)
+
+def output(name: str, kind: str, meaning: str, **more: Any) -> Callable[[Command], Command]:
+    """`kind` is FILE or DIR."""
+    return click.option(name, type=PATH, metavar=kind, help=meaning, **more)
+
+
+def labelling(command: Command) -> Command:
+    """The options that say how to read labels, which the command gets as one `labelling`."""
+
+    @findings
+    @films
+    @click.option("--positive-labels", multiple=True, help="A further word that means present.")
+    @click.option("--negative-labels", multiple=True, help="A further word that means absent.")
+    @wraps(command)
+    def with_labelling(**given: Any) -> None:
+        from ..data.label_words import as_names
+        from ..data.labels import Labelling
+
+        words = {name: given.pop(name) for name in ("positive_labels", "negative_labels", "films")}
+        command(labelling=Labelling(findings=as_names(given.pop("findings")), **words), **given)
+
+    return with_labelling

@@ -4,58 +4,55 @@ import json
 import sys
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from ..findings import label_of
-from .options import FilmCheck, Model, Threshold
+from . import options
+
+if TYPE_CHECKING:
+    from ..inference.predictor import Predictor
 
 _SHOWN_IDS = ("patient_id", "accession")
 
 
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=options.PATH)
+@options.model
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
+@options.output("--csv", "FILE", "Write a CSV too.")
+@options.output("--overlays", "DIR", "Save overlays.")
+@options.flag("--identifiers", "Add each header's patient and study ids.")
+@options.output("--studies", "FILE", "Write a CSV with a row for each study.")
+@options.output("--dicom", "DIR", "Write results that a DICOM viewer opens.")
+@options.flag("--resume", "Go on from the CSV of an interrupted run.")
+@click.option(
+    "--finding",
+    metavar="NAME",
+    help="What the overlays and --threshold are about.",
+    show_default="the main one",
+)
+@options.threshold
+@options.output("--embeddings", "FILE", "Write each film's vector to Parquet.")
+@click.option(
+    "--explanation",
+    help="The kind of map: evidence, grad-cam, rollout, cbam-1 to -3, or spatial-1 to -4.",
+)
+@options.film_check
+@click.option("--device", help="cpu or cuda.", show_default="a GPU for large batches")
 def predict(
-    paths: Annotated[
-        list[Path], typer.Argument(help="Films, folders, zip or tar archives, DICOMDIRs.")
-    ],
-    model: Model = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a file.")] = False,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CSV too.")] = None,
-    overlays: Annotated[Path | None, typer.Option(metavar="DIR", help="Save overlays.")] = None,
-    identifiers: Annotated[
-        bool, typer.Option("--identifiers", help="Add each header's patient and study ids.")
-    ] = False,
-    studies: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a CSV with a row for each study.")
-    ] = None,
-    dicom: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write results that a DICOM viewer opens.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the CSV of an interrupted run.")
-    ] = False,
-    finding: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="What the overlays and --threshold are about.",
-            show_default="the main one",
-        ),
-    ] = None,
-    threshold: Threshold = None,
-    embeddings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each film's vector to Parquet.")
-    ] = None,
-    explanation: Annotated[
-        str | None, typer.Option(help="evidence, grad-cam, rollout, or cbam-1 to cbam-3.")
-    ] = None,
-    film_check: FilmCheck = True,
-    device: Annotated[
-        str | None, typer.Option(help="cpu or cuda.", show_default="a GPU for large batches")
-    ] = None,
+    model: str | None,
+    as_json: bool,
+    threshold: float | None,
+    film_check: bool,
+    device: str | None,
+    **work: Any,
 ) -> None:
-    """Score chest X-rays: DICOM, PNG, JPEG, TIFF and more."""
+    """Score chest X-rays: DICOM, PNG, JPEG, TIFF and more.
+
+    PATHS are films, folders, zip or tar archives, or DICOMDIRs.
+    """
     from tqdm import tqdm
 
     from ..inference.predictor import Predictor, device_for
@@ -63,13 +60,11 @@ def predict(
     from ..outputs.batch import tally
     from ..outputs.job import Job
 
-    job = Job(
-        paths, csv, studies, embeddings, overlays, dicom, identifiers, finding, explanation, resume
-    )
+    job = Job(**work)
     total = sum(1 for _ in job.inputs())
     device = device or device_for(total)
     predictor = Predictor(
-        model, film_check=film_check, device=device, threshold=threshold, finding=finding
+        model, film_check=film_check, device=device, threshold=threshold, finding=job.finding
     )
     width = max(12, len(label_of(predictor.findings[0], False)))
     outcomes: Counter[str] = Counter()
@@ -84,7 +79,7 @@ def predict(
             bar.update()
 
     if job.results and job.results.kept_earlier:
-        print(f"Nothing was scored, so {csv} keeps its earlier results.", file=sys.stderr)
+        print(f"Nothing was scored, so {job.csv} keeps its earlier results.", file=sys.stderr)
     point = predictor.operating_point
     counts = tally(outcomes)
     used = f"{point.threshold:.3f}" + ("" if point.measured else " (not measured)")
@@ -94,10 +89,10 @@ def predict(
     ]:
         print(f"Not calibrated for these weights: {', '.join(unmeasured)}.", file=sys.stderr)
     if outcomes["error"] or outcomes.total() == outcomes["refused"] + outcomes["skipped"]:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
-def _line(record: dict[str, Any], predictor: Any, width: int) -> str:
+def _line(record: dict[str, Any], predictor: "Predictor", width: int) -> str:
     if record["status"] == "ok":
         note = f" (corrected: {record['correction']})" if record["correction"] else ""
         flagged = [

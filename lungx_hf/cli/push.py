@@ -1,22 +1,26 @@
 """`lungx push` and `lungx space`"""
 
 from functools import partial
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from .options import MODEL_HELP, DryRun, Models, Public
+from . import options
 
-RepoId = Annotated[str, typer.Argument(help="Such as user/name.")]
+_dry_run = options.output("--dry-run", "DIR", "Write exactly what would go up, and stop.")
+_public = options.flag("--public", "Make a new repository public.")
 
 
-def push(
-    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
-    repo_id: RepoId,
-    dry_run: DryRun = None,
-    public: Public = False,
-) -> None:
-    """Publish a checkpoint and its card on the Hugging Face Hub. A new repository is private."""
+@click.command()
+@click.argument("model")
+@click.argument("repo_id")
+@_dry_run
+@_public
+def push(model: str, repo_id: str, dry_run: Path | None, public: bool) -> None:
+    """Publish MODEL and its card on the Hugging Face Hub.
+
+    REPO_ID is like user/name. A new repository is private.
+    """
     from ..hub.model_repo import push_checkpoint, write_model_repo
     from ..hub.uploading import rehearse
 
@@ -26,14 +30,20 @@ def push(
         print(f"Published {push_checkpoint(model, repo_id, not public).repo_url}")
 
 
-def space(
-    repo_id: RepoId, models: Models = None, dry_run: DryRun = None, public: Public = False
-) -> None:
-    """Publish the page as a Gradio Space. A new Space is private."""
+@click.command()
+@click.argument("repo_id")
+@options.models
+@_dry_run
+@_public
+def space(repo_id: str, models: tuple[str, ...], dry_run: Path | None, public: bool) -> None:
+    """Publish the page as a Gradio Space.
+
+    REPO_ID is like user/name. A new Space is private.
+    """
     from ..hub.space import write_space
     from ..hub.uploading import rehearse, upload
 
-    write = partial(write_space, models or [])
+    write = partial(write_space, models)
     if dry_run:
         print(rehearse(write, repo_id, dry_run))
     else:

@@ -2,38 +2,42 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ..errors import LungXError
-from .errors import new_app, run
-from .options import Data, Films, Findings
+from . import options
+from .errors import run
+from .push import push
 
-ANY_FIELD = {"allow_extra_args": True, "ignore_unknown_options": True}
 
-
+@click.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@options.data
+@options.output("--output-dir", "DIR", "A new folder; it becomes the checkpoint.", required=True)
+@click.option("--recipe", help="A shipped recipe or a YAML file.", show_default="lungx-mini")
+@options.findings
+@options.films
+@options.flag("--resume", "Go on with an interrupted run.")
+@click.option("--log-with", multiple=True, help="An Accelerate tracker, such as tensorboard.")
+@click.option(
+    "--export/--no-export",
+    default=True,
+    help="End with lungx export, so that the checkpoint starts quickly.",
+)
+@click.option("--push-to-hub", metavar="REPO_ID", help="Push the best checkpoint, privately.")
+@click.pass_context
 def train(
-    context: typer.Context,
-    data: Data,
-    output_dir: Annotated[Path, typer.Option(help="A new folder; it becomes the checkpoint.")],
-    recipe: Annotated[
-        str | None, typer.Option(help="A shipped recipe or a YAML file.", show_default="lungx-mini")
-    ] = None,
-    findings: Findings = None,
-    films: Films = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with an interrupted run.")
-    ] = False,
-    log_with: Annotated[
-        list[str] | None, typer.Option(help="An Accelerate tracker, such as tensorboard.")
-    ] = None,
-    export: Annotated[
-        bool, typer.Option(help="End with lungx export, so that the checkpoint starts quickly.")
-    ] = True,
-    push_to_hub: Annotated[
-        str | None, typer.Option(metavar="REPO_ID", help="Push the best checkpoint, privately.")
-    ] = None,
+    context: click.Context,
+    data: tuple[str, ...],
+    output_dir: Path,
+    recipe: str | None,
+    findings: tuple[str, ...],
+    films: str | None,
+    resume: bool,
+    log_with: tuple[str, ...],
+    export: bool,
+    push_to_hub: str | None,
 ) -> None:
     """Train or fine-tune a model.
 
@@ -47,20 +51,18 @@ def train(
 
     disable_progress_bar()
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that is not used.
-    overrides = parse_overrides(context.args) | ({"findings": findings} if findings else {})
+    overrides = parse_overrides(context.args) | ({"findings": list(findings)} if findings else {})
     overrides |= {"films": str(Path(films).expanduser().absolute())} if films else {}
     chosen = load_recipe(recipe or "lungx-mini", overrides) if recipe or overrides else None
     if push_to_hub:
         from ..hub.uploading import check_login
 
         check_login(push_to_hub)
-    train_run(chosen, data, output_dir, resume, log_with or ())
+    train_run(chosen, data, output_dir, resume, log_with)
     if export and is_main_process():
         _export(output_dir)
     if push_to_hub and is_main_process():
-        from .push import push
-
-        push(str(output_dir.absolute()), push_to_hub)
+        context.invoke(push, model=str(output_dir.absolute()), repo_id=push_to_hub)
 
 
 def _export(folder: Path) -> None:
@@ -113,6 +115,4 @@ def parse_overrides(words: list[str]) -> dict[str, Any]:
 
 
 def main() -> None:
-    app = new_app()
-    app.command(context_settings=ANY_FIELD)(train)
-    run(app)
+    run(train)

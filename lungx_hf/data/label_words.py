@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 
 from ..errors import LungXError
@@ -35,7 +36,7 @@ def as_name(word: str) -> str:
     return KNOWN_FINDINGS.get(label_key(word)) or "_".join(word.upper().split())
 
 
-def as_names(words: list[str]) -> list[str]:
+def as_names(words: Sequence[str]) -> list[str]:
     for word in words:
         if not word.strip() or as_name(word).startswith("NO_") or label_key(word) in NORMAL:
             raise LungXError(f"{word!r} is no name for a finding")

@@ -1,6 +1,6 @@
 """One run of `lungx predict`: its tables, and going on after an interruption."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Job:
     """The fields are the command's options. Each output is checked before any film is read."""
 
-    paths: list[Path]
+    paths: Sequence[Path]
     csv: Path | None = None
     studies: Path | None = None
     embeddings: Path | None = None

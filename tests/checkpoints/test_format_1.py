@@ -108,7 +108,7 @@ def test_each_checkpoint_can_be_pushed(expected, tmp_path):
         from lungx_hf import Predictor
         from lungx_hf.cli.push import push
         for name in sys.argv[2:]:
-            push(name, f"ada/{name}")
+            push([name, f"ada/{name}"], standalone_mode=False)
             result = Predictor(f"ada/{name}", film_check=False)(sys.argv[1])
             print(result.probability, result.threshold)
     """

@@ -6,10 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy.special import expit, logit
 from scipy.stats import binomtest
 from sklearn import metrics as sk
-from typer.testing import CliRunner
 
 from lungx_hf import LungXError, Predictor
 from lungx_hf.cli import app

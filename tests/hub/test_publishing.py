@@ -189,13 +189,13 @@ def test_failures_get_a_message_and_a_second_push_leaves_nothing_stale(hub, trai
         for token in tokens:
             os.environ["HF_TOKEN"] = token
             try:
-                push(folder, "ada/old")
+                push([folder, "ada/old"], standalone_mode=False)
             except LungXError as error:
                 print(error)
-        push(folder, "ada/open", public=True)
+        push([folder, "ada/open", "--public"], standalone_mode=False)
         constants.ENDPOINT = nowhere
         try:
-            push(folder, "ada/old")
+            push([folder, "ada/old"], standalone_mode=False)
         except LungXError as error:
             print(error)
     """
@@ -224,7 +224,7 @@ def test_a_second_push_removes_only_what_new_weights_outdate_and_makes_its_branc
         import sys
         from lungx_hf import Predictor, QCSAForImageClassification as QCSA
         from lungx_hf.cli.push import push
-        push("qcsa", "ada/again")
+        push(["qcsa", "ada/again"], standalone_mode=False)
         QCSA.from_pretrained("ada/again").save_pretrained("bare")
         model = QCSA.from_pretrained("bare")
         model.push_to_hub("ada/again")
@@ -297,6 +297,7 @@ def test_a_space_is_private_and_serves_by_itself(hub, trained, tmp_path):
             handle_file(films.PNEUMONIA), api_name="/predict"
         )
     assert "must be de-identified" in config and "from-the-space" in config
+    assert "class Worklist" in config
     assert probability == pytest.approx(
         Predictor(trained("qcsa"))(films.PNEUMONIA).probability, abs=1e-5
     )
