@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .inference.predictor import Predictor
     from .inference.results import Prediction
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BaselineConfig", "BaselineForImageClassification", "FilmError", "LungXConfig", "LungXError",
     "LungXForImageClassification", "LungXImageProcessor", "LungXPipeline", "Prediction",
@@ -37,10 +37,12 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'auto')}"), name)
+if not TYPE_CHECKING:  # An editor would take any misspelt name for real.
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'auto')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,7 @@ from lungx_hf.checkpoints.onnx_manifest import MANIFEST_FILE, source_digest
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.label_rules import LabelRules
 from lungx_hf.data.lung_masks import MASK_SIDE, read_mask
-from lungx_hf.evaluation.figures import pointing
+from lungx_hf.evaluation.pointing import pointing
 from lungx_hf.evaluation.scoring import score_films, scores_for
 from lungx_hf.explain.explanations import describe
 from lungx_hf.storage import read_json, write_json

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lungx_hf.data.collections import load_collection
-from lungx_hf.evaluation.figures import pointing
 from lungx_hf.evaluation.metrics import point_metrics
+from lungx_hf.evaluation.pointing import pointing
 from lungx_hf.evaluation.scoring import score_films, scores_for
 
 FLOORS = {

@@ -17,6 +17,7 @@ from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
 
 from ..errors import FilmError, LungXError
+from ..explain.overlays import draw_film
 from ..films.containers import HEAD, may_be_archive
 from ..films.limits import MAX_BYTES, TOO_MANY_BYTES
 from ..inference.results import choose_finding
@@ -90,7 +91,7 @@ class Room:
         size = min(_LARGEST_PICTURE, max(prediction.film.pixels.shape))
         if finding:
             return _encoded(prediction.overlay(finding=finding), "JPEG", quality=90)
-        return _encoded(prediction.picture(size).convert("L"), "PNG", compress_level=1)
+        return _encoded(draw_film(prediction.film, size), "PNG", compress_level=1)
 
     async def rows(
         self, secret: Secret, model: str, films: Annotated[list[str], Body(max_length=_BATCH)]

@@ -69,7 +69,7 @@ def reading(prediction: Prediction, predictor: Predictor, name: str) -> str:
             prediction=prediction,
             predictor=predictor,
             name=name,
-            picture=prediction.picture(_FIRST_PICTURE).convert("L"),
+            picture=draw_film(prediction.film, _FIRST_PICTURE),
             lungs=None if lungs is None else outlines(lungs, prediction.region),
             record=data_uri("application/json", record.encode()),
             measured=_measured(predictor.folder, weights, predictor.findings[0]),

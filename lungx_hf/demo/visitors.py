@@ -116,14 +116,17 @@ class Visitor:
             return {film: self.films[film].name for film in parts}
 
     def clear(self) -> None:
-        """Empty the worklist."""
+        """Empty the worklist, and drop what is still arriving."""
         with self._lock:
             single = {Path(film.path) for film in self.single.values()}
-            for path in [path for path in self._sizes if not path.suffix and path not in single]:
+            for path in self._sizes.keys() - single:
                 self._remove(path)
             self.films, self.records, self._names = {}, {}, set()
 
     def _settle(self, arrived: Path) -> Path:
+        if arrived not in self._sizes:
+            arrived.unlink(missing_ok=True)
+            raise Expired
         path = arrived.rename(arrived.with_suffix(""))
         self._sizes[path] = self._sizes.pop(arrived)
         return path

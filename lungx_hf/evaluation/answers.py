@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .paired import sentence, verdict
+from .paired import COMPARED, sentence, trade, verdict
 from .subgroups import OTHER, UNKNOWN
 from .summary import interval, value, with_interval
 
@@ -77,11 +77,12 @@ def _worst(result: Result) -> str:
 
 def _better(pair: dict[str, Any]) -> str:
     """The winner is named first."""
-    found = {name: pair[name] for name in ("auc", "balanced_accuracy")}
+    found = {name: pair[name] for name in COMPARED}
     turned = {
         name: own and {"value": -own["value"], "low": -own["high"], "high": -own["low"]}
         for name, own in found.items()
     }
+    said = pair["first"], pair["second"], found
     if verdict(turned) == "better":
-        return sentence(pair["second"], pair["first"], turned)
-    return sentence(pair["first"], pair["second"], found)
+        said = pair["second"], pair["first"], turned
+    return " ".join([sentence(*said), *trade(*said)])

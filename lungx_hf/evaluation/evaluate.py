@@ -6,8 +6,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ..checkpoints.locating import ModelName, by_unique_name, checkpoint, display_name
 from ..checkpoints.records import (
     EVALUATION_FILE,
@@ -28,9 +26,9 @@ from ..outputs.data_uris import picture_uri
 from ..storage import only_writer, replacing_files, write_json
 from . import figures
 from .answers import answers
+from .pointing import explain_again, trial_pointing
 from .predictions import prediction_rows, write_predictions
 from .report import render_report
-from .scoring import score_films, scores_for
 from .selection import Exposure
 from .subgroups import PUBLIC, USUAL, cells_of, own_columns
 from .trials import Candidate, Trial, run_trial, together
@@ -156,7 +154,9 @@ def _results(
             )
         if model not in explained:
             others = predictor.explanations[1:] if all_explanations else []
-            explained[model] = {name: _explain(trial, model, predictor, name) for name in others}
+            explained[model] = {
+                name: explain_again(trial, model, predictor, name) for name in others
+            }
         result = {
             "model": model,
             "collection": trial.name,
@@ -169,48 +169,10 @@ def _results(
             | figures.measure(scored, point.threshold, prevalence)
             | {
                 "seen": seen,
-                "pointing": _pointing(trial, predictor, scored, finding, explained[model]),
+                "pointing": trial_pointing(trial, predictor, scored, finding, explained[model]),
             }
         )
     return results
-
-
-def _boxed(scored: pd.DataFrame) -> pd.DataFrame:
-    """A run's own films are left out, as the final weights were taught their boxes."""
-    usable = (scored.label == 1) & (scored.status == "ok") & ~scored.out_of_fold
-    return scored[(scored.boxes.map(len) > 0) & usable]
-
-
-def _explain(
-    trial: Trial, model: str, predictor: Predictor, explanation: str
-) -> pd.DataFrame | None:
-    """The films that have any box, scored again under another explanation."""
-    rows = {
-        row for key, scored in trial.scores.items() if key[0] == model for row in _boxed(scored).row
-    }
-    if not (rows and trial.collection):
-        return None
-    return score_films(predictor, trial.collection, sorted(rows), explanation)
-
-
-def _pointing(
-    trial: Trial, predictor: Predictor, scored: pd.DataFrame, finding: str, others: dict[str, Any]
-) -> dict[str, Any] | None:
-    """It leaves each explanation's strongest point in the films' `peaks`."""
-    if not trial.collection:
-        return None
-    scored["peaks"] = None
-    if (boxed := _boxed(scored)).empty:
-        return None
-    tables = {predictor.explanations[0]: boxed} | {
-        name: scores_for(again[again.row.isin(boxed.row)], finding)
-        for name, again in others.items()
-    }
-    peaks = {name: dict(zip(own.row, own.peak, strict=True)) for name, own in tables.items()}
-    scored["peaks"] = [
-        {n: own[row] for n, own in peaks.items() if row in own} for row in scored.row
-    ]
-    return figures.pointing(tables)
 
 
 def _mistakes(trial: Trial, candidates: dict[str, Candidate], count: int) -> list[dict[str, Any]]:

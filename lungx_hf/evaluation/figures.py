@@ -7,10 +7,9 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from ..data.adapters.rsna import NORMAL, NOT_NORMAL
-from ..data.boxes import box_mask, contains
 from ..data.preparation import shortcut_auc
 from ..data.splits import LEFT_OUT, patient_numbers
-from .intervals import Bootstrap, auc_variance, predictive_values, share_variance
+from .intervals import Bootstrap, auc_variance, predictive_values
 from .metrics import calibration_bins, calibration_error, estimate_metrics, weighted_metrics
 from .paired import COMPARED, Answers, Differences, differences
 from .subgroups import UNKNOWN, groups_of
@@ -20,7 +19,6 @@ from .thresholds import Scores, operating_table
 # The share of Normal films among the challenge's negatives; the rest are Not Normal.
 _CHALLENGE_NORMAL_SHARE = 0.428
 _CURVE_POINTS = 100
-_FIXED_POINT_GRID = 100
 
 
 def measure(
@@ -58,22 +56,6 @@ def measure(
         "subgroups": _subgroups(scored, threshold),
         "rsna": _rsna(films),
     }
-
-
-def pointing(peaks: dict[str, pd.DataFrame]) -> dict[str, Any]:
-    """How often each explanation's strongest point is in a box, beside the best fixed point."""
-    films = next(iter(peaks.values()))
-    covered = sum(box_mask(boxes, (0, 0, 1, 1), _FIXED_POINT_GRID) >= 0.5 for boxes in films.boxes)
-    hits = {
-        name: np.array([bool(f.peak) and contains(f.boxes, f.peak) for f in table.itertuples()])
-        for name, table in peaks.items()
-    }
-    shares = Bootstrap(
-        lambda weights: {name: weights @ hit / weights.sum(1) for name, hit in hits.items()},
-        dict.fromkeys(hits, share_variance(len(films))),
-        patient_numbers(films),
-    ).estimates()
-    return {"films": len(films), "fixed_point": float(np.max(covered) / len(films)), "hits": shares}
 
 
 def compare(

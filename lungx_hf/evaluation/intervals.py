@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 from scipy.optimize import brentq
 
+from .summary import Estimate
+
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 2_000_000
 _Z = 1.959964
 
-Estimate = dict[str, float] | None
 Variance = Callable[[float], float]  # Of a figure on independent films, given its true value.
 Statistics = Callable[[np.ndarray], dict[str, np.ndarray]]  # For each row of films' weights.
 

@@ -6,7 +6,8 @@ time, which is too slow for a report's subgroups; a test holds these to its resu
 
 import numpy as np
 
-from .intervals import Bootstrap, Estimate, Variance, auc_variance, share_variance
+from .intervals import Bootstrap, Variance, auc_variance, share_variance
+from .summary import Estimate
 
 CALIBRATION_BINS = 10
 

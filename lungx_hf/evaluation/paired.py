@@ -1,12 +1,13 @@
 """Two models on the same films: their differences, and what those allow one to say."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .intervals import Bootstrap, Estimate
+from .intervals import Bootstrap
 from .metrics import metric_variances, weighted_metrics
-from .summary import METRIC_TITLES, in_a_sentence, with_interval
+from .summary import METRIC_TITLES, Estimate, in_a_sentence, with_interval
 
 COMPARED = ("auc", "recall", "specificity", "balanced_accuracy")
 _DECIDING = ("auc", "balanced_accuracy")  # How it ranks films, and how it does at its threshold.
@@ -45,13 +46,7 @@ def verdict(found: Differences) -> Verdict:
 
 
 def sentence(first: str, second: str, found: Differences) -> str:
-    def listed(names: list[str]) -> str:
-        return " and ".join(
-            f"{with_interval(found[name], difference_in(name))} in "
-            f"{in_a_sentence(METRIC_TITLES[name])}"
-            for name in names
-        )
-
+    listed = partial(_listed, found)
     gains, losses = _clear(found, 1), _clear(found, -1)
     if losses:
         despite = f", though it gains {listed(gains)}" if gains else ""
@@ -61,14 +56,29 @@ def sentence(first: str, second: str, found: Differences) -> str:
     return f"There are too few films to tell whether {first} is better or worse than {second}."
 
 
+def trade(first: str, second: str, found: Differences) -> list[str]:
+    """A verdict can hide that one kind of mistake has given way to the other."""
+    clear = [name for sign in (1, -1) for name in _clear(found, sign, ("recall", "specificity"))]
+    return [
+        f"At their thresholds, {first} differs from {second} by {_listed(found, clear)}."
+    ] * bool(clear)
+
+
 def difference_in(metric: str) -> str:
     """How `summary` writes a difference in this metric."""
     return "difference" if metric == "auc" else "points"
 
 
-def _clear(found: Differences, sign: int) -> list[str]:
+def _listed(found: Differences, names: list[str]) -> str:
+    return " and ".join(
+        f"{with_interval(found[name], difference_in(name))} in {in_a_sentence(METRIC_TITLES[name])}"
+        for name in names
+    )
+
+
+def _clear(found: Differences, sign: int, names: tuple[str, ...] = _DECIDING) -> list[str]:
     return [
         name
-        for name in _DECIDING
+        for name in names
         if (own := found[name]) and min(sign * own["low"], sign * own["high"]) > 0
     ]

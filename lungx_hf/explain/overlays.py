@@ -32,7 +32,7 @@ _PALETTE = colour_scale().tobytes()
 
 
 def draw_film(film: Film, size: int) -> Image.Image:
-    """The film in its own proportions, `size` pixels on its long side."""
+    """The film in grey and in its own proportions, `size` pixels on its long side."""
     import cv2  # Several times as quick as Pillow here, but too slow to import for a bare score.
 
     height, width = film.pixels.shape
@@ -46,7 +46,7 @@ def draw_film(film: Film, size: int) -> Image.Image:
     levels = np.asarray(cv2.resize(pixels, target), np.float32)
     levels -= black
     levels *= 255 / (white - black)
-    return Image.fromarray(levels.clip(0, 255, out=levels).astype(np.uint8)).convert("RGB")
+    return Image.fromarray(levels.clip(0, 255, out=levels).astype(np.uint8))
 
 
 def heat_layer(heat: np.ndarray) -> Image.Image:

@@ -9,10 +9,9 @@ HEAD = 512  # Bytes that are enough to know any format here.
 GZIP, RAW_DEFLATE = 16 + zlib.MAX_WBITS, -zlib.MAX_WBITS
 # A film's noise keeps it from deflating far, so only a bomb passes both of these.
 _ALWAYS_INFLATED, _GREATEST_RATIO = 64 * 2**20, 20
-_PICTURES = (
-    b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"BM", b"GIF8", b"RIFF",
-    b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ", b"P2", b"P5", b"P6",
-)  # fmt: skip
+PNG, JPEG, J2K = b"\x89PNG", b"\xff\xd8\xff", b"\xff\x4f\xff\x51"
+TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PICTURES = (PNG, JPEG, J2K, *TIFF, b"BM", b"GIF8", b"RIFF", b"\0\0\0\x0cjP  ", b"P2", b"P5", b"P6")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _VOLUME = "it is a {} file: save the film as a 16-bit PNG or TIFF, with SimpleITK or 3D Slicer"
 

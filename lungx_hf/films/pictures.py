@@ -8,14 +8,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import UnreadableFilm, needs_packages
-from .containers import HEAD, is_heif, why_no_film
+from .containers import HEAD, JPEG, PNG, TIFF, is_heif, why_no_film
 from .limits import TOO_MANY_PIXELS, Allowance
 from .streams import check_stream
 
 # Pillow knows more formats, but some of those start other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM", "AVIF")
-_PNG, _JPEG = b"\x89PNG", b"\xff\xd8\xff"
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L", "I;16N"}
 # Peak memory for each byte of the decoded samples. Some codecs keep whole planes of their own.
 _COPIES, _CODEC_COPIES = 4, {"JPEG2000": 10, "WEBP": 7, "AVIF": 7, "HEIF": 7}
@@ -39,11 +37,11 @@ def decode_picture(data: bytes, allowance: Allowance) -> np.ndarray:
     except Image.DecompressionBombError:
         raise UnreadableFilm(f"it is {TOO_MANY_PIXELS}") from None
     except UnidentifiedImageError:
-        if data.startswith(_TIFF):
+        if data.startswith(TIFF):
             return _decode_tiff(data, allowance)
         if is_heif(data):
             return _decode_heif(data, allowance)
-        if data.startswith((_PNG, _JPEG)):
+        if data.startswith((PNG, JPEG)):
             raise UnreadableFilm("the file is damaged or cut off in its header") from None
         raise why_no_film(data[:HEAD]) from None
     if image.format == "TIFF" and not _is_simple_tiff(image):

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from .borders import middle
+from .containers import JPEG
 from .film import Film
 
 LEAST_SIDE = 128
@@ -52,7 +53,7 @@ def why_clipped(film: Film) -> str | None:
 
 def jpeg_coarseness(data: bytes) -> float:
     """A JPEG file's steps for coarse detail, against those of quality 50; 0 for other files."""
-    if not data.startswith(b"\xff\xd8\xff"):
+    if not data.startswith(JPEG):
         return 0
     tables = getattr(Image.open(BytesIO(data), formats=["JPEG"]), "quantization", {})
     return float(np.reshape(tables.get(0, [0] * 64), (8, 8))[:4, :4].sum() / _STEPS_AT_QUALITY_50)

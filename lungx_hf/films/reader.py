@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -20,20 +20,27 @@ from .pictures import decode_picture, image_samples
 from .pixels import as_picture, to_grey
 from .quality import is_false_colour, jpeg_coarseness
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+# A pydicom `Dataset` counts as `ArrayLike`.
+FilmSource: TypeAlias = (
+    "str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | ArrayLike | Film"
+)
 _SUFFIXES = (
     ".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".heic",
 )  # fmt: skip
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 
 
-def read_film(source: Any, name: str | None = None) -> Film:
+def read_film(source: FilmSource, name: str | None = None) -> Film:
     """Read a film, or raise a `FilmError` that names it. Files are known by their content."""
     if isinstance(source, Film):
         return source
     if name is None and isinstance(source, str | os.PathLike):
         name = os.fspath(source)
-    elif name is None and isinstance(getattr(source, "name", None), str):
-        name = source.name
+    elif name is None and isinstance(own := getattr(source, "name", None), str):
+        name = own
     with Allowance() as allowance:
         try:
             return _read(source, name, allowance)

@@ -4,10 +4,10 @@ import math
 import struct
 
 from ..errors import UnreadableFilm
+from .containers import J2K
 from .limits import Allowance
 
 _FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
-_J2K_START = b"\xff\x4f\xff\x51"
 _J2K_TILE_BYTES = 16_000  # OpenJPEG's bookkeeping for each tile of each component.
 
 
@@ -37,7 +37,7 @@ def _jpeg_shape(stream: bytes) -> tuple[int, int, int]:
 
 def _jpeg_2000_shape(stream: bytes) -> tuple[int, int, int, int]:
     right, bottom, left, top, tile_width, tile_height, _, _, components = struct.unpack_from(
-        ">8IH", stream, stream.index(_J2K_START) + 8
+        ">8IH", stream, stream.index(J2K) + 8
     )
     tiles = math.ceil((right - left) / tile_width) * math.ceil((bottom - top) / tile_height)
     return bottom - top, right - left, components, tiles

@@ -20,10 +20,11 @@ from ..checkpoints.operating_point import read_points
 from ..checkpoints.records import classifier_config, read_training
 from ..cores import usable_cores
 from ..errors import FilmError, LungXError, UnreadableFilm, check_share
-from ..explain.explanations import EVIDENCE, GRAD_CAM, describe, to_heat
+from ..explain.explanations import EVIDENCE, GRAD_CAM, describe
 from ..films.film import Film
 from ..films.film_check import admit
 from ..films.preprocessing import Preprocessing
+from ..films.reader import FilmSource
 from ..findings import are_exclusive
 from ..sources import adults_only
 from .onnx_engine import OnnxEngine, packaged_film_check
@@ -44,7 +45,8 @@ class Predictor:
 
     On the CPU it runs the checkpoint's ONNX export if that is current, and PyTorch otherwise.
     One predictor can be shared between threads. It pickles as its model's name or folder, which
-    each other process or machine opens once.
+    each other process or machine opens once. `threshold` replaces the stored one of `finding`, or
+    else of the main finding.
     """
 
     def __init__(
@@ -58,7 +60,6 @@ class Predictor:
         threshold: float | None = None,
         finding: str | None = None,
     ) -> None:
-        """`threshold` replaces the stored one of `finding`, or else of the main finding."""
         check_share("the threshold", threshold)
         if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
             raise LungXError(f"no device {device!r}: expected cpu, cuda, cuda:N or mps")
@@ -124,7 +125,7 @@ class Predictor:
                 self._torch_engine = TorchEngine(self.folder, self._device)
             return self._torch_engine
 
-    def __call__(self, film: Any, explanation: str | None = None) -> Prediction:
+    def __call__(self, film: FilmSource, explanation: str | None = None) -> Prediction:
         """Score a path, bytes, file object, image, array or DICOM dataset; else `FilmError`."""
         [outcome] = self._score([self._admit(film, _itself)], self._choose(explanation), True)
         if isinstance(outcome, FilmError):
@@ -132,7 +133,7 @@ class Predictor:
         return outcome
 
     def score_many(
-        self, films: Iterable[Any], explanation: str | None = None
+        self, films: Iterable[FilmSource], explanation: str | None = None
     ) -> Iterator[Prediction | FilmError]:
         """A result for each film, in order. A bad film yields its error and stops nothing."""
         return self.stream(films, _itself, lambda _, outcome: outcome, explanation)
@@ -219,18 +220,16 @@ class Predictor:
         )
         findings = {}
         for place, (name, point) in enumerate(self.operating_points.items()):
-            probability, logit = probabilities[place], float(logits[place])
-            heats = {n: to_heat(n, maps[n][place], probability, point.threshold) for n in maps}
             located = name not in (self.config.get("unlocated_findings") or ())
             findings[name] = Finding(
                 name,
-                probability,
+                probabilities[place],
                 point.threshold,
                 point.measured,
                 point.can_flag,
-                logit,
-                heats[explanation],
-                heats[placed_by] if located else None,
+                float(logits[place]),
+                (explanation, maps[explanation][place]),
+                (placed_by, maps[placed_by][place]) if located else None,
                 anatomy,
             )
         embedding = outputs.get("embedding")

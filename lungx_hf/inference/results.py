@@ -8,12 +8,14 @@ import numpy as np
 from PIL import Image
 
 from ..errors import LungXError
+from ..explain.explanations import to_heat
 from ..explain.overlays import draw_film, draw_heat
 from ..explain.regions import Place, find_peak, find_places, over_the_picture
 from ..films.film import Film, Region
 from ..findings import OUTSIDE_THE_LUNGS, label_of
 
 DISCLAIMER = "For research and teaching, not for diagnosis."
+RawMap = tuple[str, np.ndarray]  # An explanation's name, and what the network gave for it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +40,23 @@ class Finding:
     measured: bool
     can_flag: bool = field(repr=False)
     logit: float = field(repr=False)
-    heat: np.ndarray = field(repr=False)
-    _places: np.ndarray | None = field(repr=False)
+    _shown: RawMap = field(repr=False)
+    _placing: RawMap | None = field(repr=False)
     anatomy: Anatomy = field(repr=False)
+
+    @cached_property
+    def heat(self) -> np.ndarray:
+        """The explanation's map of this finding, between 0 and 1."""
+        return to_heat(*self._shown, self.probability, self.threshold)
 
     @property
     def located(self) -> bool:
         """Whether the model's map of it pointed better than a fixed point on validation films."""
-        return self._places is not None
+        return self._placing is not None
 
     @property
     def present(self) -> bool:
+        """Whether the probability reaches the threshold."""
         return self.probability >= self.threshold
 
     @property
@@ -63,21 +71,23 @@ class Finding:
     @cached_property
     def regions(self) -> list[Place]:
         """Where it is, the strongest place first; none if it is absent or its map is weak."""
-        if not self.present or self._places is None:
+        if not self.present or self._placing is None:
             return []
         lungs = None if self.name in OUTSIDE_THE_LUNGS else self.anatomy.lungs
-        return find_places(self._places, self.anatomy.region, lungs, self.anatomy.sides_known)
+        heat = to_heat(*self._placing, self.probability, self.threshold)
+        return find_places(heat, self.anatomy.region, lungs, self.anatomy.sides_known)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A film's findings. `probability`, `label`, `peak` and `heat` are those of the first."""
+    """A film's findings. `probability`, `label`, `threshold`, `peak` and `heat` are the first's."""
 
     findings: dict[str, Finding]
     explanation: str
     caption: str = field(repr=False)
     film: Film = field(repr=False)
     _embedding: np.ndarray | Callable[[], np.ndarray] = field(repr=False)
+    _greys: dict[int, Image.Image] = field(default_factory=dict, init=False, repr=False)
 
     def finding(self, name: str | None = None) -> Finding:
         """By its name in any case, or else the main one."""
@@ -134,7 +144,9 @@ class Prediction:
 
     def picture(self, size: int = 640) -> Image.Image:
         """The upright film, `size` pixels on its long side."""
-        return draw_film(self.film, size)
+        if size not in self._greys:
+            self._greys[size] = draw_film(self.film, size)
+        return self._greys[size].convert("RGB")
 
     def overlay(self, size: int = 640, finding: str | None = None) -> Image.Image:
         """The film under the map of the main finding, or of the one that is named."""

@@ -4,6 +4,7 @@ import csv
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
@@ -175,6 +176,11 @@ def test_the_server_keeps_its_limits_itself(server, tmp_path):
     assert send("2.png", bytes(7 * 2**20)).status_code == 413
     client.post("/clear")
     assert send("2.png", bytes(7 * 2**20)).is_success
+
+    for route in ("/room/upload?name=x", "/gradio_api/upload"):  # Before any byte of the body.
+        connection = HTTPConnection(server[0].removeprefix("http://"), timeout=20)
+        connection.request("POST", route, headers={"Content-Length": 2**40, "X-Visitor": "a" * 32})
+        assert connection.getresponse().status == 413
 
 
 def test_two_visitors_never_see_each_other_s_films(page, browser, server, scans, disk):
