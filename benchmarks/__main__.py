@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from scripts.sections import write_section
 
-from . import against_peer, features, hospital, limits, scale, worklist
+from . import against_peer, features, growth, hospital, limits, scale, worklist
 from .measuring import Inputs
 
 PARTS = {
@@ -16,11 +16,12 @@ PARTS = {
     "limits": limits.measure,
     "hospital": hospital.measure,
     "worklist": worklist.measure,
+    "growth": growth.measure,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")
-parser.add_argument("--data", type=Path, required=True, help="holds kermany/")
+parser.add_argument("--data", type=Path, required=True, help="holds kermany/, rsna/, nih/, lungs/")
 parser.add_argument("--write", action="store_true", help="put the tables into docs/speed.md")
 chosen = parser.parse_args()
 with TemporaryDirectory() as scratch:

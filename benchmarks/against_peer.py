@@ -52,18 +52,25 @@ def warm(inputs: Inputs) -> Rows:
 
 
 def commands(inputs: Inputs) -> Rows:
-    def both(path: object, rounds: int) -> list[Cost]:
-        programs = (["lungx"], _PEER)
-        costs = [[command_cost(*p, "predict", path) for p in programs] for _ in range(rounds)]
+    def in_turn(commands: list[list[object]], rounds: int) -> list[Cost]:
+        costs = [[command_cost(*command) for command in commands] for _ in range(rounds)]
         return [
             Cost(*map(statistics.median, zip(*side, strict=True)))
             for side in zip(*costs, strict=True)
         ]
 
-    ours, theirs = both(inputs.film(1024), rounds=5)
+    def both(path: Path) -> list[list[object]]:
+        return [["lungx", "predict", path], [*_PEER, "predict", path]]
+
+    film, tuned = inputs.film(1024), inputs.scratch / "tuned"
+    options = ["--recipe", "fine-tune", "--folds", 0, "--max-steps", 2, "--output-dir", tuned]
+    run("lungx", "train", "--data", inputs.folder(100), *options, env=inputs.cache)
+    ours, theirs, own = in_turn([*both(film), ["lungx", "predict", film, "--model", tuned]], 5)
     yield versus("`lungx predict` on that file, cold", ours.seconds, theirs.seconds, "s", 10)
     yield versus("The same, peak memory", ours.megabytes, theirs.megabytes, "MB", 5)
-    ours, theirs = both(inputs.data / "kermany/test", rounds=1)
+    work = "The same with a checkpoint straight from training, against the shipped one"
+    yield versus(work, own.seconds, ours.seconds, "s", 1)
+    ours, theirs = in_turn(both(inputs.data / "kermany/test"), rounds=1)
     yield versus(
         "`lungx predict` on Kermany's 624 test films", ours.seconds, theirs.seconds, "s", 10
     )
@@ -123,24 +130,16 @@ def _upload_to_overlay(page: Any, film: Path) -> float:
 def training(inputs: Inputs) -> Rows:
     folder = inputs.folder(1000)
 
-    def ours(recipe: str, steps: int) -> float:
+    def ours(recipe: str, steps: int, *data: object) -> float:
         out = inputs.scratch / recipe
-        arguments = [
-            "--recipe",
-            recipe,
-            "--data",
-            folder,
-            "--output-dir",
-            out,
-            "--no-export",
-            "--max-steps",
-            steps,
-        ]
-        run("accelerate", "launch", "train_accelerate.py", *arguments, env=inputs.cache)
+        options = ["--recipe", recipe, "--max-steps", steps, "--no-export", "--output-dir", out]
+        run("accelerate", "launch", "train_accelerate.py", *options, *data, env=inputs.cache)
         return float(read_training(out)["films_seen"] / read_training(out)["seconds"])
 
     plain = float(run(*_PEER, "train", folder, 5).stdout.split()[-1])
-    yield versus("Training `lungx-mini`", ours("lungx-mini", 50), plain, "films/s", 8)
+    collections = ["--data", inputs.data / "rsna", "--data", inputs.data / "nih"]
+    every = ours("lungx-mini", 50, *collections, "--lung-masks", inputs.data / "lungs")
+    yield versus("Training `lungx-mini`, with every finding", every, plain, "films/s", 8)
     plain = float(run(sys.executable, "-m", "benchmarks.plain_loop", folder, 6).stdout.split()[-1])
     work = "Training `lungx-paper`, against the same model in a plain float32 loop"
-    yield versus(work, ours("lungx-paper", 25), plain, "films/s", 1.4)
+    yield versus(work, ours("lungx-paper", 25, "--data", folder), plain, "films/s", 1.4)

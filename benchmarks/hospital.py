@@ -3,7 +3,7 @@
 import time
 import zipfile
 from functools import partial
-from itertools import count, cycle, islice
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +26,7 @@ def measure(inputs: Inputs) -> str:
 
 
 def zip_and_folder(inputs: Inputs) -> str:
-    (folder := inputs.scratch / "export").mkdir()
-    for number, film in enumerate(islice(cycle(inputs.training_films), _FILMS)):
-        pixels = np.asarray(Image.open(film).convert("L"), np.uint16) * 16
-        (folder / f"IM{number}").write_bytes(films.dicom(pixels, 12, **exports.study_tags(number)))
+    folder = inputs.export(_FILMS)
     entries = [(path.name, path.read_bytes()) for path in folder.iterdir()]
     whole = exports.pack(inputs.scratch / "export.zip", entries)
     tenth = exports.pack(inputs.scratch / "tenth.zip", entries[: _FILMS // 10])

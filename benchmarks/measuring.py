@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from lungx_hf import read_film
+from tests.support.exports import study_tags
 from tests.support.films import dicom, encode, public_dicom
 from tests.support.runs import run
 
@@ -63,7 +64,7 @@ def versus(work: str, ours: float, peer: float, unit: str, target: float) -> lis
 
 @dataclass
 class Inputs:
-    """`data` holds Kermany's collection; everything made from it goes into `scratch`."""
+    """`data` holds the public collections; everything made from them goes into `scratch`."""
 
     data: Path
     scratch: Path
@@ -94,4 +95,13 @@ class Inputs:
         for index, film in zip(range(0 if folder.exists() else count), cycle(self.training_films)):
             (folder / film.parent.name).mkdir(parents=True, exist_ok=True)
             (folder / film.parent.name / f"{index}.jpeg").symlink_to(film.absolute())
+        return folder
+
+    def export(self, count: int) -> Path:
+        """A folder of `count` of Kermany's films as DICOM files, each in a study of its own."""
+        folder = self.scratch / f"{count}-studies"
+        for number, film in zip(range(0 if folder.exists() else count), cycle(self.training_films)):
+            folder.mkdir(exist_ok=True)
+            pixels = np.asarray(Image.open(film).convert("L"), np.uint16) * 16
+            (folder / f"IM{number}").write_bytes(dicom(pixels, 12, **study_tags(number)))
         return folder

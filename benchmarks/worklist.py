@@ -3,6 +3,7 @@
 import statistics
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -20,10 +21,10 @@ _UNTIL = """window.until = shown => new Promise(done => {
     const look = () => shown() ? done(performance.now() - started) : requestAnimationFrame(look);
     look();
 })"""
-_WATCH = """() => document.addEventListener("change", () => {
+_WATCH = """films => document.addEventListener("change", () => {
     const rows = count => until(() => document.querySelectorAll(".lx-row").length >= count);
-    window.waits = Promise.all([rows(1), rows(FILMS)]);
-}, {capture: true, once: true})""".replace("FILMS", str(_FILMS))
+    window.waits = Promise.all([rows(1), rows(films)]);
+}, {capture: true, once: true})"""
 _OPEN = """row => {
     row.click();
     const name = row.querySelector(".lx-file").textContent;
@@ -57,12 +58,22 @@ def measure(inputs: Inputs) -> str:
     )
 
 
-def _time(page: Any, folder: Any) -> tuple[float, float, list[float]]:
+def seconds_for(inputs: Inputs, films: int) -> float:
+    with serving(sys.executable, "app.py") as (url, _), chromium() as browser:
+        return _add(visit(browser, url), inputs.export(films))[1] / 1000
+
+
+def _add(page: Any, folder: Path) -> list[float]:
+    """The milliseconds until the first row, and until the last."""
     many_films(page)
     page.evaluate(f"() => {{ {_UNTIL} }}")
-    page.evaluate(_WATCH)
+    page.evaluate(_WATCH, len(list(folder.iterdir())))
     page.get_by_label("Add a folder").set_input_files(folder)
-    first, last = page.evaluate("() => window.waits")
+    return list(page.evaluate("() => window.waits"))
+
+
+def _time(page: Any, folder: Path) -> tuple[float, float, list[float]]:
+    first, last = _add(page, folder)
     opening = []
     for row in range(10, _FILMS, _FILMS // _OPENED):  # Never the next row, which is read ahead.
         page.wait_for_timeout(300)

@@ -5,14 +5,19 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 import zipfile
 
 import pytest
 from gradio_client import Client, handle_file
 from huggingface_hub import SpaceCard
+from pydicom import dcmread
 
 from lungx_hf.hub.space import write_space
+from tests.support.browser import chromium
+from tests.support.exports import film_of
 from tests.support.films import PNEUMONIA, ROOT
+from tests.support.page import visit
 from tests.support.runs import NO_NETWORK, python, run, serving
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -38,7 +43,7 @@ def test_the_wheel_is_whole_and_small(wheel):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_scores_a_film(origin, wheel, tmp_path):
+def test_it_writes_dicom_results_and_serves_the_page(origin, wheel, tmp_path):
     if origin == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     requirement = wheel if origin == "wheel" else f"git+{ROOT.as_uri()}"
@@ -49,8 +54,15 @@ def test_it_scores_a_film(origin, wheel, tmp_path):
         lungx_hf.cli.main()
     """
     env = {"PYTHONPATH": tmp_path / "site", "HF_HOME": tmp_path / "empty"}
-    done = python(code, "predict", "--json", PNEUMONIA, prelude=NO_NETWORK, cwd=tmp_path, env=env)
+    (tmp_path / "film").write_bytes(film_of(1, sick=True))
+    arguments = ["predict", "--json", "film", "--dicom", "results"]
+    done = python(code, *arguments, prelude=NO_NETWORK, cwd=tmp_path, env=env)
     assert json.loads(done.stdout)["label"] == "PNEUMONIA"
+    assert {dcmread(path).Modality for path in tmp_path.glob("results/*")} == {"OT", "SR"}
+    program = [sys.executable, "-c", "import os" + textwrap.dedent(code), "demo"]
+    with serving(*program, cwd=tmp_path, env=env) as (url, _), chromium() as browser:
+        (page := visit(browser, url)).locator("#examples button").first.click()
+        assert float(page.locator(".lx-result").get_attribute("data-probability")) > 0.8
 
 
 def test_a_checkout_for_windows_keeps_the_exports_current():
@@ -82,10 +94,12 @@ def test_a_space_installs_beside_gradios_extras_and_serves(tmp_path, predictor):
 def test_the_oldest_versions_that_are_allowed_work(tmp_path, wheel):
     floors = re.findall(r"(?m)^(.+)>=([^,\s]+)", (ROOT / "requirements.txt").read_text())
     tools = ["pytest", "hypothesis", "pydicom-data", "pillow-heif", "tensorboardX"]
+    tools += ["pytest-xdist", "playwright", "openpyxl", "odfpy", "xlwt"]
     program = environment(tmp_path / "venv", wheel, *map("==".join, floors), *tools)
     # Reading, tables, training, the report, the export, the card and the Hub.
     suites = ["checkpoints", "data", "evaluation", "films"]
-    subprocess.run([program, "-m", "pytest", "-q", *suites], cwd=ROOT / "tests", check=True)
+    options = ["-q", "-m", "not slow", "--numprocesses", "2", "--dist", "loadfile"]
+    subprocess.run([program, "-m", "pytest", *options, *suites], cwd=ROOT / "tests", check=True)
     with serving(program.with_name("lungx"), "demo", cwd=tmp_path) as (url, _):
         assert Client(url, verbose=False).predict(handle_file(PNEUMONIA), api_name="/predict") > 0.8
     shutil.rmtree(tmp_path / "venv")
