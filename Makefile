@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint pytest test-all bench figures
+.PHONY: demo test lint pytest test-all bench figures manual
 
 demo: .venv/installed
 	$(BIN)/python app.py
@@ -27,6 +27,11 @@ bench: .venv/installed-bench
 
 figures: .venv/installed
 	$(BIN)/python -m scripts.figures --data $(DATA)
+
+manual: .venv/installed-dev
+	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m scripts.screenshot
+	$(BIN)/python -m scripts.transcripts --data $(DATA)
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv

@@ -15,9 +15,9 @@ from lungx_hf.data.label_rules import LabelRules
 from lungx_hf.data.splits import patient_numbers
 from lungx_hf.evaluation.metrics import point_metrics
 from lungx_hf.evaluation.scoring import score_films, scores_for
-from lungx_hf.evaluation.summary import with_interval
 from lungx_hf.evaluation.thresholds import threshold_for
 from lungx_hf.findings import DEFAULT_FINDING
+from lungx_hf.training.judging import in_words
 from lungx_hf.training.recipe import load_recipe
 
 from .runs import train_once
@@ -75,14 +75,7 @@ def _shares(both: list[dict[str, Any]]) -> list[str]:
 def tuberculosis(data: Path, out: Path) -> str:
     run = train_once(out / "run", "fine-tune", {}, [data / "tuberculosis"])
     [judgement] = read_training(run)["judgements"]
-    figures = {
-        name: with_interval(own, name) for name, own in judgement["figures"]["model"].items()
-    }
-    return (
-        f"Out of fold, on {judgement['films']} films, it reaches an AUC of {figures['auc']}. At a "
-        f"sensitivity of {figures['recall']}, its specificity is {figures['specificity']}.\n\n"
-        + _kept(run, data)
-    )
+    return f"```text\n{in_words(judgement, 'runs/mine')}\n```\n\n{_kept(run, data)}"
 
 
 def _kept(run: Path, data: Path) -> str:

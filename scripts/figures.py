@@ -26,7 +26,7 @@ from .maps import judge_maps
 from .photos import spoilt_films
 from .sections import ROOT, table, write_section
 
-COLLECTIONS = ("kermany", "rsna", "outside", "tuberculosis/NORMAL")
+COLLECTIONS = ("kermany", "rsna", "outside")
 TITLES = {
     "kermany": "Kermany test films (children, Guangzhou)",
     "rsna": "RSNA test films (mostly adults, NIH)",
@@ -78,7 +78,11 @@ def figure(result: dict[str, Any], path: str) -> str:
 
 
 def main(data: Path, out: Path) -> None:
-    folders = [str(data / name) for name in COLLECTIONS]
+    normal = out / "NORMAL/NORMAL"  # A collection that has this one class.
+    normal.parent.mkdir(parents=True, exist_ok=True)
+    normal.unlink(missing_ok=True)
+    normal.symlink_to((data / "tuberculosis/NORMAL").absolute())
+    folders = [*(str(data / name) for name in COLLECTIONS), str(normal.parent)]
     judge_maps(data)
     main_only = Labelling(findings=[DEFAULT_FINDING])
     report = evaluate(SHIPPED, folders, out, labelling=main_only, store=True, titles=TITLES)
@@ -123,6 +127,8 @@ def _other_findings(predictor: Predictor, data: Path, out: Path) -> str:
         for result in results
     ]
     headings = ["Finding", "Films with it", "AUC", "Sensitivity", "Specificity", "Peer's AUC *"]
+    brief = [[row[0], row[2], row[-1]] for row in rows]
+    write_section("README.md", "findings", table(["Finding", "AUC", "TorchXRayVision *"], brief))
     flagged = [_any_flag(predictor, data / "rsna" / split) for split in ("validation", "test")]
     return (
         f"{table(headings, rows)}\n\nOf RSNA's Normal films, {flagged[0]:.1%} of the validation "

@@ -12,6 +12,6 @@ if __name__ == "__main__":
         page = browser.new_page(viewport={"width": 1360, "height": 760})
         page.goto(url)
         page.locator("#examples button").first.click()
-        page.wait_for_selector(".lx-overlay")
+        page.wait_for_selector(".lx-result")
         page.wait_for_timeout(1000)  # Gradio fades a new answer in.
         page.screenshot(path=ROOT / "docs/page.jpg", quality=88)

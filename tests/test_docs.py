@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-import shutil
 import urllib.request
 
 import pytest
 
 from lungx_hf.training.recipe import Recipe
+from scripts import reference, transcripts
 from tests.support import films
 from tests.support.films import ROOT
 from tests.support.runs import run, serving
@@ -45,11 +45,13 @@ def test_python_blocks(page, tmp_path, monkeypatch, capsys):
 @pages_with("sh")
 @pytest.mark.slow
 def test_shell_blocks(page, tmp_path):
-    for index in range(40 if page.name == "deciding.md" else 20):
-        finding = "TUBERCULOSIS" if page.name == "findings.md" else "PNEUMONIA"
-        label = finding if index % 2 else "NORMAL"
-        films.write_film(tmp_path / "films" / label / f"{index}.dcm", index, index % 2)
-    shutil.copy(ROOT / "train_accelerate.py", tmp_path)
+    finding = "TUBERCULOSIS" if page.name == "findings.md" else "PNEUMONIA"
+    count = 40 if page.name in ("deciding.md", "evaluating.md") else 20
+    sick = [index % 2 for index in range(count)]
+    pixels = (films.stretched(films.synthetic(*film)[0]) for film in enumerate(sick))
+    transcripts.set_scene(
+        tmp_path, zip([["NORMAL", finding][s] for s in sick], pixels, strict=True)
+    )
     for line in "".join(blocks(page, "sh")).splitlines():
         command = shlex.split(line, comments=True)
         if command[1] == "demo":
@@ -63,9 +65,10 @@ def test_shell_blocks(page, tmp_path):
                 "lungx-hf" in run(*command, "--dry-run", "--no-deps", "--no-build-isolation").stdout
             )
         else:
-            run(*command, cwd=tmp_path)
-    report = json.loads((tmp_path / "runs/report/report.json").read_text())
-    assert report["results"][0]["model"] == "mine"
+            assert run(*command, cwd=tmp_path).stdout
+            if command[1] == "evaluate" and "runs/mine" in command:
+                report = json.loads((tmp_path / "runs/report/report.json").read_text())
+                assert report["results"][0]["model"] == "mine"
 
 
 def test_no_block_of_the_readme_or_a_card_escapes_those_tests():
@@ -76,10 +79,25 @@ def test_no_block_of_the_readme_or_a_card_escapes_those_tests():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                anchors = [re.sub(r"[^\w -]", "", words).replace(" ", "-") for words in headings]
+                assert anchor in anchors, f"{page.name}: {path}#{anchor}"
+
+
+def test_no_table_or_output_is_left_empty():
+    for page in PAGES:
+        assert not re.search(r"-->\n<!-- /|```output\n```", page.read_text("utf-8")), page.name
 
 
 def test_every_field_of_a_recipe_is_documented():
     documented = (ROOT / "docs/recipes.md").read_text("utf-8")
     assert not [name for name in Recipe.model_fields if f"`{name}`" not in documented]
+
+
+def test_the_reference_is_current():
+    page = (ROOT / reference.PAGE).read_text("utf-8")
+    assert reference.commands() in page and reference.python() in page

@@ -1,32 +1,51 @@
-# The default checkpoint: the paper's architecture at a sixth of its size.
-architecture: lungx
-model:
-  image_size: 224
-  crop_fraction: 0.9  # About the average crop of training.
-  backbone: efficientnet_b0.ra_in1k
-  transformer: deit_tiny_patch16_224.fb_in1k
-  fusion_width: 96
-  patch_size: 2
-  hidden_size: 192
-  num_heads: 3
-  depth: 3
-  head_width: 128
-freeze_to_stride: 4
-epochs: 8
-films_per_epoch: 6000
-batch_size: 32
-optimizer: muon
-learning_rate: 1.5e-3
-weight_averaging: 0.15
-backbone_rate: 0.6
-evidence_weight: 2.0
-target_sensitivity: 0.96
+# The default checkpoint: seven findings and the lungs, from Kermany, RSNA and NIH.
+extends: pneumonia
+finding_order: [PNEUMONIA, EFFUSION, CARDIOMEGALY, ATELECTASIS, PNEUMOTHORAX, MASS, ABNORMAL]
+helper_findings:
+  [INFILTRATION, NODULE, CONSOLIDATION, EDEMA, EMPHYSEMA, FIBROSIS, PLEURAL_THICKENING, HERNIA]
+derived_findings:
+  ABNORMAL:
+    [PNEUMONIA, EFFUSION, CARDIOMEGALY, ATELECTASIS, PNEUMOTHORAX, MASS, INFILTRATION, NODULE,
+     CONSOLIDATION, EDEMA, EMPHYSEMA, FIBROSIS, PLEURAL_THICKENING, HERNIA]
+implications:
+  - source: rsna
+    finding: Normal
+    absent: &others
+      [EFFUSION, CARDIOMEGALY, ATELECTASIS, PNEUMOTHORAX, MASS, INFILTRATION, NODULE,
+       CONSOLIDATION, EDEMA, EMPHYSEMA, FIBROSIS, PLEURAL_THICKENING, HERNIA]
+  - {source: kermany, finding: Normal, absent: *others}
+  - {source: rsna, finding: No Lung Opacity / Not Normal, present: [ABNORMAL]}
+  # Many NIH films show an opacity, or something else, that their report does not name.
+  - {source: nih, unknown: [PNEUMONIA]}
+  - {source: nih, label: NO_ABNORMAL, unknown: [ABNORMAL]}
+epochs: 5
+films_per_epoch: 12800
+other_findings_weight: 0.3
+lung_weight: 2
+gate_weight: 0.1
 augmentation:
-  area: [0.45, 1.15]
-  proportions: 1.5  # Kermany's proportions give its label away.
+  area: [0.55, 1.15]  # The lung bases and the heart must stay in.
+  tilt: 0.06
+  photos: 0.2
 emphasis:
-  - {finding: No Lung Opacity / Not Normal, weight: 2}
+  - {source: nih, weight: 0.8}
+  - {source: nih, label: ABNORMAL, weight: 2.6}
+  - {label: PNEUMOTHORAX, weight: 2}
+  - {label: MASS, weight: 1.6}
+  - {source: effusion, weight: 0.25}
+  - {source: rsna, label: ABNORMAL, weight: 1.9}
+  - {finding: No Lung Opacity / Not Normal, weight: 1.6}
   # Children's pneumonia is easier than adults'. These let one threshold suit both.
-  - {source: rsna, label: PNEUMONIA, weight: 1.6}
-  - {source: kermany, label: PNEUMONIA, weight: 0.5}
+  - {source: kermany, label: PNEUMONIA, weight: 0.7}
   - {source: rsna, offset: 1.2}
+  - {source: kermany, map_offset: -1.2}
+# On validation films, a map's strongest cells rank better than the logit alone.
+scores:
+  PNEUMONIA: {PNEUMONIA: 1, ABNORMAL: 0.5}
+  EFFUSION: {EFFUSION: 1, LOGIT: 0.5}
+  CARDIOMEGALY: {CARDIOMEGALY: 1, LOGIT: 0.5}
+  ATELECTASIS: {ATELECTASIS: 1, LOGIT: 0.5}
+  PNEUMOTHORAX: {PNEUMOTHORAX: 1, LOGIT: 0.5}
+  MASS: {MASS: 1, LOGIT: 0.5}
+target_sensitivity: 0.94
+false_alarms: {source: rsna, finding: Normal, share: 0.15}

@@ -16,7 +16,8 @@ from ..models.heads import OWN_LOGIT, mix_scores, with_findings
 from ..models.modeling_classifier import FilmClassifier
 from .recipe import FalseAlarms, Recipe
 
-_SPECIFICITIES = np.arange(0.8, 1, 0.005)
+_LEAST_SPECIFICITY = 0.9
+_CLEARED_SHARES = np.linspace(0.8, 1, 101)
 
 
 def final_network(model: FilmClassifier, recipe: Recipe, taught: list[str]) -> FilmClassifier:
@@ -73,16 +74,24 @@ def _sparing_points(
     budget: FalseAlarms,
     recipe: Recipe,
 ) -> dict[str, OperatingPoint]:
-    """The other findings at the lowest common specificity that keeps within the budget.
+    """Each other finding may flag the same share of the watched films: what the budget allows.
 
     The main finding's flags count too, unless they spend all of it alone.
     """
     (main, *others), watched = points, budget.matches(validation)
     already = probabilities[main] >= points[main].threshold
     already &= already[watched].mean() < budget.share
-    negatives = {name: probabilities[name][labels_for(validation, name) == 0] for name in others}
-    for specificity in _SPECIFICITIES:
-        thresholds = {name: float(np.quantile(negatives[name], specificity)) for name in others}
+    lowest = {
+        name: np.quantile(
+            probabilities[name][labels_for(validation, name) == 0], _LEAST_SPECIFICITY
+        )
+        for name in others
+    }
+    for cleared in _CLEARED_SHARES:
+        thresholds = {
+            name: float(max(lowest[name], np.quantile(probabilities[name][watched], cleared)))
+            for name in others
+        }
         flagged = np.any([already, *(probabilities[n] >= thresholds[n] for n in others)], axis=0)
         if flagged[watched].mean() <= budget.share:
             break

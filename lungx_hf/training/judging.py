@@ -8,7 +8,15 @@ from scipy.special import expit
 
 from ..data.schema import TEST, TRAIN, labels_for
 from ..evaluation.metrics import estimate_metrics, point_metrics
-from ..evaluation.paired import COMPARED, Answers, difference_in, differences, sentence, verdict
+from ..evaluation.paired import (
+    COMPARED,
+    Answers,
+    difference_in,
+    differences,
+    sentence,
+    trade,
+    verdict,
+)
 from ..evaluation.summary import METRIC_TITLES, with_interval
 from ..evaluation.thresholds import Scores, threshold_for
 from ..models.modeling_base import FilmNetwork
@@ -137,7 +145,7 @@ def in_words(judgement: Judgement, name: str) -> str:
         table.to_string(index=False),
     ]
     if gaps:
-        lines.append(sentence(name, parent, gaps[PARENT]))
+        lines += [*trade(name, parent, gaps[PARENT]), sentence(name, parent, gaps[PARENT])]
     elif parent:
         lines.append(f"{parent} does not report {judgement['finding']}, so {name} stands alone.")
     if RECALIBRATED in gaps and (beside := verdict(gaps[RECALIBRATED])) != "better":

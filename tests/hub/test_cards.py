@@ -21,7 +21,9 @@ def test_the_committed_cards_are_current(name):
     assert path.read_text("utf-8") == str(card_of(name, name)), "stale: run make figures"
     data = ModelCard.load(path).data
     assert (data.license, data.pipeline_tag) == ("apache-2.0", "image-classification")
-    assert data.datasets == ["kermany", "rsna"] and len(data.eval_results) == 16
+    further = ["nih", "covid-qu-ex"] * (name == "lungx-mini")
+    assert set(data.datasets) == {"kermany", "rsna", *further}
+    assert len(data.eval_results) == 18 + 24 * bool(further)
     assert bool(data.base_model) == (name != "qcsa")
 
 

@@ -80,7 +80,7 @@ def test_other_pictures_are_refused_before_any_model(predictor, trained, make):
         with pytest.raises(RefusedFilm, match="frontal chest film"):
             checked(make())
     pixels = LungXImageProcessor.from_pretrained(checkpoint())(make(), return_tensors="pt")
-    bare = predictor.torch_engine.model(**pixels).logits.sigmoid().item()
+    bare = predictor.torch_engine.model(**pixels).logits[0, 0].sigmoid().item()
     assert Predictor(film_check=False)(make()).probability == pytest.approx(bare, abs=1e-4)
 
 

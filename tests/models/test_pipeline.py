@@ -1,4 +1,7 @@
+from io import BytesIO
+
 import numpy as np
+import pydicom
 import pytest
 import torch
 from transformers import AutoImageProcessor, AutoModelForImageClassification, pipeline
@@ -6,7 +9,7 @@ from transformers import AutoImageProcessor, AutoModelForImageClassification, pi
 from lungx_hf import LungXPipeline, Predictor, checkpoint
 from lungx_hf.checkpoints.locating import SHIPPED
 from lungx_hf.explain.explanations import to_heat
-from tests.support.films import CLEAR, PNEUMONIA, borderline, photo, write_forms
+from tests.support.films import CLEAR, PNEUMONIA, borderline, dicom, photo, write_forms
 from tests.support.runs import ARCHITECTURES
 
 
@@ -27,9 +30,9 @@ def test_every_way_of_loading_gives_the_predictors_number(name):
         logits = AutoModelForImageClassification.from_pretrained(folder)(**inputs).logits
     pipe = pipeline("image-classification", folder, trust_remote_code=True)
     sick, clear = pipe([str(PNEUMONIA), str(CLEAR)])
-    assert logits.sigmoid().item() == pytest.approx(expected, abs=1e-3)
+    assert logits[0, 0].sigmoid().item() == pytest.approx(expected, abs=1e-3)
     assert sick[0] == {"label": "PNEUMONIA", "score": pytest.approx(expected, abs=1e-3)}
-    assert [entry["label"] for entry in clear] == ["NO_PNEUMONIA", "PNEUMONIA"]
+    assert [entry["label"] for entry in clear[:2]] == ["NO_PNEUMONIA", "PNEUMONIA"]
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -45,6 +48,11 @@ def test_a_batch_of_forms_scores_alike(pipe, predictor, tmp_path):
     answers = pipe(write_forms(tmp_path, borderline()), batch_size=3)
     scores = [pneumonia(answer)["score"] for answer in answers]
     assert scores == pytest.approx([predictor(borderline()).probability] * 7, abs=1e-3)
+
+
+def test_a_pydicom_dataset_is_one_film(pipe):
+    file = dicom(borderline())
+    assert pipe(pydicom.dcmread(BytesIO(file))) == pipe(file)
 
 
 def test_the_film_check_runs(pipe):

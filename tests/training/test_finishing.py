@@ -44,7 +44,7 @@ def test_a_run_drops_its_helpers_and_both_engines_give_its_mixed_score(ward, tmp
     assert "taught with lung masks" in Predictor(tmp_path)(films.CLEAR, "spatial-1").caption
 
 
-@pytest.mark.parametrize("share", [0.1, 0.3])
+@pytest.mark.parametrize("share", [0.08, 0.16])
 def test_the_other_thresholds_keep_within_the_budget_of_false_alarms(share):
     random = np.random.default_rng(0)
     truth = random.random((900, 3)) < 0.3

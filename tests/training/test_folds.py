@@ -16,7 +16,7 @@ from lungx_hf import LungXError, Predictor
 from lungx_hf.checkpoints.records import read_training
 from lungx_hf.data.folds import count_folds, deal_folds
 from lungx_hf.evaluation.evaluate import evaluate
-from lungx_hf.evaluation.paired import Answers, differences, sentence, verdict
+from lungx_hf.evaluation.paired import Answers, differences, sentence, trade, verdict
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
 from lungx_hf.evaluation.thresholds import Target
 from lungx_hf.hub.model_repo import write_model_repo
@@ -200,3 +200,4 @@ def test_the_verdict(gaps, threshold, count, said):
     found = differences(labels, Answers(first, threshold), Answers(second, 0), np.arange(count))
     assert verdict(found) == said and said in sentence("new", "old", found)
     assert ("though it gains" in sentence("new", "old", found)) == bool(threshold)
+    assert ("in specificity" in "".join(trade("new", "old", found))) == (count > 12)
