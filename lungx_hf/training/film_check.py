@@ -14,7 +14,8 @@ from ..data.schema import Collection
 from ..errors import LungXError
 from ..films.film_check import OTHER, POSES
 from ..findings import DEFAULT_FINDING
-from .objectives import Batch, Metrics, Objective, model_input
+from .models import model_input
+from .objectives import Batch, Metrics, Objective
 from .recipe import Recipe
 
 _SPOILT_SHARE = 0.35

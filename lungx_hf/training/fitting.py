@@ -116,14 +116,10 @@ def _objective(run: Run, accelerator: Accelerator) -> Objective:
     preprocessing = Preprocessing.from_config(vars(run.model.config))
     if run.recipe.architecture == FILM_CHECK:
         return film_check.FilmPose(run.recipe, preprocessing)
-
-    def parent(pixels: torch.Tensor) -> Any:
-        with accelerator.autocast():
-            return run.model(pixels)
-
     if run.parent:
         run.model.to(accelerator.device, memory_format=torch.channels_last).eval()
-    return Findings(run.recipe, preprocessing, run.films.findings, parent if run.imitates else None)
+    parent = run.model if run.imitates else None
+    return Findings(run.recipe, preprocessing, run.films.findings, parent, accelerator.autocast)
 
 
 def _finished(loop: Loop, run: Run) -> FilmNetwork:

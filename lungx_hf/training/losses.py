@@ -10,10 +10,16 @@ from ..models.modeling_classifier import strongest_cells
 
 _GATE_OUTSIDE, _GATE_INSIDE = 0.15, 0.9
 _POOLED_WEIGHT = 0.25
+_TEMPERATURE = 2
 
 
 def bce(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+
+
+def softened_bce(logits: Tensor, teacher_logits: Tensor) -> Tensor:
+    """With a temperature (Hinton et al., 2015), so that low logits still teach their order."""
+    return _TEMPERATURE**2 * bce(logits / _TEMPERATURE, (teacher_logits / _TEMPERATURE).sigmoid())
 
 
 def bce_and_focal(logits: Tensor, targets: Tensor, focal_weight: float, gamma: float) -> Tensor:

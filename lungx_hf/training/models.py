@@ -16,6 +16,7 @@ from ..checkpoints.architectures import ARCHITECTURES, FILM_CHECK
 from ..checkpoints.locating import checkpoint
 from ..checkpoints.records import classifier_config
 from ..errors import LungXError
+from ..films.preprocessing import Preprocessing
 from ..models.heads import with_findings
 from ..models.loading import load_classifier, model_class
 from ..models.modeling_base import FilmNetwork
@@ -75,6 +76,11 @@ def model_from_config(config: dict[str, Any]) -> FilmNetwork:
     """A network for stored weights. Nothing is downloaded."""
     network = model_class(config["model_type"])
     return network(network.config_class.from_dict(config))
+
+
+def model_input(squares: torch.Tensor, preprocessing: Preprocessing) -> torch.Tensor:
+    pixels = preprocessing.normalize(squares).expand(-1, 3, -1, -1)
+    return pixels.contiguous(memory_format=torch.channels_last)
 
 
 def _check_settings(config_class: Any, settings: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,14 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..checkpoints.locating import checkpoint
 from ..data.dice import Dice
 from ..data.schema import UNKNOWN
-from ..errors import LungXError
 from ..evaluation.metrics import point_metrics
 from ..films.preprocessing import Preprocessing
-from ..models.loading import load_classifier
-from .losses import bce, bce_and_focal, evidence_loss, gate_loss, mask_loss
+from .losses import bce_and_focal, evidence_loss, gate_loss, mask_loss
+from .models import model_input
 from .recipe import Recipe
+from .teachers import Teachers
 
 Batch = dict[str, Tensor]
 Metrics = dict[str, float | None]
@@ -44,11 +44,6 @@ class Objective(ABC):
         """At least `loss`, and whatever the recipe selects by."""
 
 
-def model_input(squares: Tensor, preprocessing: Preprocessing) -> Tensor:
-    pixels = preprocessing.normalize(squares).expand(-1, 3, -1, -1)
-    return pixels.contiguous(memory_format=torch.channels_last)
-
-
 class Findings(Objective):
     """`taught` are the first of the model's findings. Any others imitate those of `parent`."""
 
@@ -58,13 +53,13 @@ class Findings(Objective):
         preprocessing: Preprocessing,
         taught: list[str],
         parent: Callable[[Tensor], Any] | None = None,
+        autocast: Callable[[], AbstractContextManager[Any]] = nullcontext,
     ) -> None:
         super().__init__(recipe, preprocessing)
         self.taught, self._parent = taught, parent
         self.in_eval_mode = parent is not None
-        self._teacher = load_classifier(checkpoint(recipe.teacher)) if recipe.teacher else None
-        if self._teacher and not set(self._teacher.findings) & set(taught):
-            raise LungXError(f"the teacher reports none of {', '.join(taught)}")
+        self._teachers = Teachers(recipe.teachers, taught) if recipe.teachers else None
+        self._autocast = autocast
 
     def train_step(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         recipe, labels = self.recipe, batch["labels"]
@@ -82,8 +77,7 @@ class Findings(Objective):
         losses = weights * bce_and_focal(
             logits - offsets, targets, recipe.focal_weight, recipe.focal_gamma
         )
-        if self._teacher is not None:
-            losses = self._with_teacher(losses, logits, films)
+        maps = None
         if "evidence_logits" in output:
             maps = output["evidence_logits"].float()
             maps = maps.reshape(len(maps), -1, *maps.shape[-2:])[:, : len(self.taught)]
@@ -91,6 +85,8 @@ class Findings(Objective):
                 maps, masks[:, :-1], batch["masks_known"][:, :-1], targets, map_offsets
             )
             losses = losses + recipe.evidence_weight * weights * evidence
+        if self._teachers:
+            losses = self._with_teachers(self._teachers, losses, films, logits, maps)
         loss = losses.sum(1)
         if "lung_logits" in output:
             outline, known = output["lung_logits"].float()[:, None], batch["masks_known"][:, -1]
@@ -110,7 +106,7 @@ class Findings(Objective):
         """How far all that gets no labels has moved from the parent: scores, maps and the lungs."""
         assert self._parent is not None
         kept = slice(len(self.taught), None)
-        with torch.no_grad():
+        with torch.no_grad(), self._autocast():
             before = self._parent(pixels)
         drift = (output["logits"] - before["logits"])[:, kept].float().square().mean(1)
         if "evidence_logits" in output:
@@ -128,22 +124,15 @@ class Findings(Objective):
         weights[:, 0] = 1
         return weights
 
-    def _with_teacher(self, losses: Tensor, logits: Tensor, films: Tensor) -> Tensor:
-        """Mix in the teacher's probabilities for the same augmented films, at its own size."""
-        assert self._teacher is not None
-        teacher, losses = self._teacher.to(films.device), losses.clone()
-        preprocessing = Preprocessing.from_config(vars(teacher.config))
-        with torch.no_grad():
-            films = functional.interpolate(
-                films, preprocessing.image_size, mode="bilinear", antialias=True
-            )
-            taught = teacher(model_input(films, preprocessing)).logits.float().sigmoid()
-        for place, name in enumerate(self.taught):
-            if name in teacher.findings:
-                soft = bce(logits[:, place], taught[:, teacher.findings.index(name)])
-                soft = soft * (self.recipe.other_findings_weight if place else 1)
-                losses[:, place] = losses[:, place].clone().lerp(soft, self.recipe.teacher_weight)
-        return losses
+    def _with_teachers(
+        self, teachers: Teachers, losses: Tensor, films: Tensor, logits: Tensor, maps: Tensor | None
+    ) -> Tensor:
+        recipe, places, mixed = self.recipe, teachers.places, losses.clone()
+        with self._autocast():
+            soft = teachers.losses(films, logits, maps, recipe.evidence_weight)
+        soft = soft * self._weights(torch.zeros_like(logits))[:, places]
+        mixed[:, places] = losses[:, places].lerp(soft, recipe.teacher_weight)
+        return mixed
 
     def score(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         pixels = model_input(self.preprocessing.crop(batch["square"]), self.preprocessing)

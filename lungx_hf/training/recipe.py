@@ -74,7 +74,7 @@ class Recipe(DataPlan):
     lung_weight: NonNegativeFloat = 1.0
     gate_weight: NonNegativeFloat = 0
     helper_findings: Names = []
-    teacher: str | None = None
+    teacher: str | list[str] | None = None
     teacher_weight: Probability = 0.5
     keep_weight: NonNegativeFloat = 1.0
 
@@ -121,6 +121,15 @@ class Recipe(DataPlan):
         return Target("sensitivity", self.target_sensitivity) if self.target_sensitivity else None
 
     @property
+    def teachers(self) -> list[str]:
+        return [self.teacher] if isinstance(self.teacher, str) else self.teacher or []
+
+    @property
+    def parents(self) -> list[str]:
+        """The checkpoints that pass on what they have learnt."""
+        return [*filter(None, [self.start_from]), *self.teachers]
+
+    @property
     def base(self) -> str | None:
         return self._base
 
@@ -141,7 +150,10 @@ class Recipe(DataPlan):
         """The recipe without local paths, for a checkpoint that may be published."""
         fields = self.model_dump(mode="json")
         for name in ("start_from", "teacher", "other_pictures", "lung_masks", "films"):
-            fields[name] = fields[name] and display_name(fields[name])
+            if isinstance(named := fields[name], list):
+                fields[name] = [display_name(each) for each in named]
+            elif named:
+                fields[name] = display_name(named)
         return fields
 
 

@@ -109,7 +109,7 @@ def _set_up(recipe: Recipe, collections: list[Collection]) -> Run:
     _describe(films)
     require_both_classes(films.table, films.findings[0])
     model = build_model(recipe, films.findings, lungs=films.table.lungs.notna().any().item())
-    parents = [checkpoint(name) for name in (recipe.start_from, recipe.teacher) if name]
+    parents = [checkpoint(name) for name in recipe.parents]
     lineage = _lineage(map(read_training, parents))
     parent = Parent.of(recipe.start_from, films.table) if recipe.start_from else None
     return Run(recipe, model, films, lineage, SeenFilms.of(*parents), parent)
@@ -121,7 +121,7 @@ def _take_up(recipe: Recipe, collections: list[Collection], folder: RunFolder) -
         model = model_from_config(began["config"])
     elif state := folder.load_state():
         model = format_1_model(recipe, state["model"])
-        for name in filter(None, (recipe.start_from, recipe.teacher)):
+        for name in recipe.parents:
             with suppress(LungXError):
                 parents.append(checkpoint(name))
     else:

@@ -20,7 +20,7 @@ from lungx_hf.data.preparation import DataPlan, prepare, shortcut_warnings
 from lungx_hf.data.sampling import Draws, Films, balancing_weights
 from lungx_hf.films.film import Orientation
 from lungx_hf.films.preprocessing import Preprocessing
-from lungx_hf.training.objectives import model_input
+from lungx_hf.training.models import model_input
 from tests.support import films
 from tests.support.films import write_film
 
