@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
-DICE = 48
+DICE = 52
 
 
 class Dice:

@@ -25,15 +25,16 @@ def weighted_metrics(
     sick, well = found[:, -1], alarms[:, -1]
     flagged = scores[ties] >= threshold
     hits, false_alarms = positives[:, flagged].sum(1), negatives[:, flagged].sum(1)
+    misses, cleared = positives[:, ~flagged].sum(1), negatives[:, ~flagged].sum(1)
     with np.errstate(invalid="ignore", divide="ignore"):
         precisions = np.nan_to_num(found / (found + alarms))
         return {
-            "accuracy": (hits + well - false_alarms) / (sick + well),
+            "accuracy": (hits + cleared) / (sick + well),
             "precision": hits / (hits + false_alarms),
-            "recall": hits / sick,
-            "specificity": 1 - false_alarms / well,
-            "npv": (well - false_alarms) / (sick + well - hits - false_alarms),
-            "balanced_accuracy": (hits / sick + 1 - false_alarms / well) / 2,
+            "recall": hits / (hits + misses),
+            "specificity": cleared / (cleared + false_alarms),
+            "npv": cleared / (cleared + misses),
+            "balanced_accuracy": (hits / sick + cleared / well) / 2,
             "f1": 2 * hits / (hits + false_alarms + sick),
             "auc": (negatives * (found - positives / 2)).sum(1) / (sick * well),
             "average_precision": (positives * precisions).sum(1) / sick,

@@ -20,6 +20,7 @@ from .recipe import Recipe
 
 _SPOILT_SHARE = 0.35
 _WHITE_SURROUND_SHARE = 0.3
+_WHITE_OUT_SHARE = 0.15
 
 
 def relabel(collections: list[Collection], recipe: Recipe) -> list[Collection]:
@@ -42,6 +43,7 @@ class FilmPose(Objective):
     def train_step(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         dice, squares = Dice(batch["dice"]), batch["square"]
         poses = dice.between(0, len(POSES)).flatten().long()
+        squares = torch.where(dice.chance(_WHITE_OUT_SHARE), _white_out(squares, dice), squares)
         # The real other pictures are few. Spoilt films teach that chest texture is not enough.
         spoilt = dice.chance(_SPOILT_SHARE).flatten()
         ways = dice.between(0, len(_SPOILERS)).flatten().long()
@@ -77,6 +79,13 @@ class FilmPose(Objective):
             "loss": float(-chosen.mean()),
             "accuracy": float((logits.argmax(1) == labels).mean()),
         }
+
+
+def _white_out(squares: Tensor, dice: Dice) -> Tensor:
+    """The sickest lungs are as bright as the heart, so that only the bones show a chest."""
+    surround = functional.adaptive_avg_pool2d(squares, 12)
+    surround = functional.interpolate(surround, squares.shape[-2:], mode="bicubic")
+    return (squares + dice.between(0.5, 1) * (0.8 - surround).clamp(min=0)).clamp(0, 1)
 
 
 def _uniform(low: float, high: float) -> float:

@@ -37,6 +37,18 @@ def stored(path):
     return json.loads(Path(path).read_text())
 
 
+def assert_holds(now, then):
+    """Every stored value is unchanged, at any depth. A later release may add fields."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
+
+
 def assert_predicts(folder, expected, tolerance=1e-4, **options):
     predictor = Predictor(folder, film_check=False, **options)
     results = [predictor(film) for film in FILMS]
@@ -52,10 +64,8 @@ def assert_predicts(folder, expected, tolerance=1e-4, **options):
 def test_a_checkpoint_gives_the_same_answers(expected, name, engine):
     predictor, results = assert_predicts(name, expected[name], engine=engine)
     assert predictor.engine.name == (expected[name]["engine"] if engine == "auto" else engine)
-    assert (
-        vars(predictor.operating_point) | {"weights": predictor.engine.fingerprint}
-        == expected[name]["operating_point"]
-    )
+    point = vars(predictor.operating_point) | {"weights": predictor.engine.fingerprint}
+    assert_holds(point, expected[name]["operating_point"])
     assert np.allclose(
         results[0].embedding,
         Predictor(name, engine="torch", film_check=False)(FILMS[0]).embedding,
@@ -122,12 +132,11 @@ def test_each_checkpoint_can_be_pushed(expected, tmp_path):
 
 def test_a_recipe_means_the_same(expected):
     written = load_recipe("stopped/recipe.yaml").model_dump(mode="json")
-    assert written.items() >= stored("stopped/run.json")["recipe"].items()
+    assert_holds(written, stored("stopped/run.json")["recipe"])
     own = load_recipe("recipe.yaml").model_dump(mode="json")
     for field in ("counts", "positive_labels", "negative_labels", "positive_findings", "uncertain"):
         assert own[field] == expected["recipe"][field]
-    for new, old in zip(own["emphasis"], expected["recipe"]["emphasis"], strict=True):
-        assert new.items() >= old.items()
+    assert_holds(own["emphasis"], expected["recipe"]["emphasis"])
 
 
 def resume(name, expected):

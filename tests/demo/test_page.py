@@ -157,7 +157,8 @@ def test_a_film_just_over_the_threshold_has_its_place_marked(predictor):
     result = predictor(PNEUMONIA)
     main = result.finding()
     for strength, words in ((0.1, "The boxes mark"), (0, "No place stands out")):
-        faint = replace(main, heat=main.heat * strength, _places=main.heat * strength)
+        drawn = ("evidence", main.heat * strength)
+        faint = replace(main, _shown=drawn, _placing=drawn)
         shown = views.reading(replace(result, findings={main.name: faint}), predictor, "film")
         assert words in shown and ("lx-box" in shown) == bool(strength)
 

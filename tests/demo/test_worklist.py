@@ -194,8 +194,8 @@ def test_two_visitors_never_see_each_other_s_films(page, browser, server, scans,
     client, question = visitor(server[0], "b"), {"film": film, "model": "lungx-mini"}
     client.post("/upload", params={"name": "own.png"}, content=CLEAR.read_bytes())
     answers = [client.get(route, params=question) for route in ("/reading", "/picture")]
-    answers.append(client.post("/rows", params=question, json=[film]))
-    assert [answer.status_code for answer in answers] == [410] * 3
+    assert [answer.status_code for answer in answers] == [410] * 2
+    assert client.post("/rows", params=question, json=[film]).json() == {film: str(Expired())}
     stored = [path for path in disk.glob("*/visitors/*/*") if path.is_file()]
     assert {httpx.get(f"{server[0]}/gradio_api/file={p}").status_code for p in stored} == {403}
 

@@ -65,7 +65,9 @@ def test_one_private_commit_holds_the_checkpoint_and_nothing_local(hub, pushed, 
     repo = hub.repos["model", repo_id]
     assert repo.private and len(repo.commits) == 2 and hub.multipart_uploads
     files = repo.commits[-1]
-    assert {name for name in files if not name.endswith(".py")} == {
+    exported = {"onnx/model.onnx", "onnx/manifest.json"}  # The command ends with an export.
+    assert (exported <= set(files)) == (repo_id == "ada/qcsa")
+    assert {name for name in files if not name.endswith(".py")} - exported == {
         "README.md", "config.json", "model.safetensors", "preprocessor_config.json", "training.json",
         "film-check/config.json", "film-check/model.safetensors", f"plots/{repo_id[4:]}-training.png",
     }  # fmt: skip

@@ -52,7 +52,8 @@ def test_the_other_thresholds_keep_within_the_budget_of_false_alarms(share):
     logits = (truth * [6, 2, 2] + random.normal(size=truth.shape)).astype("f4")
     validation = pd.DataFrame(
         {"labels": [dict(zip(NAMES, map(int, row), strict=True)) for row in truth]}
-        | {"boxes": [{}] * 900, "source": "ward", "view": None}
+        | {"boxes": [{}] * 900, "source": "ward", "origin": "", "view": None, "patient": None}
+        | {"picture": range(900)}
         | {"category": ["Normal"] * 300 + [None] * 600}
     )
     recipe = tiny_recipe("qcsa", false_alarms={"finding": "Normal", "share": share})

@@ -20,7 +20,7 @@ CLASSIFIER_RECIPES = [
     for name in recipe_names()
     if name != "film-check"
 ]
-BRIEFLY = {"max_steps": 2, "batch_size": 2, "mixed_precision": "no"}
+BRIEFLY = {"max_steps": 2, "batch_size": 2, "mixed_precision": "no", "folds": 0}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_each_recipe_trains_and_its_checkpoint_predicts(name, few_films, tmp_pat
     splits, predictor = pd.read_csv(tmp_path / "splits.csv"), Predictor(tmp_path)
     held_out, point = splits[splits.split == "validation"], predictor.operating_point
     results = list(predictor.score_many(few_films / name for name in held_out.name))
-    scale, shift = predictor.torch_engine.model.calibration.tolist()
+    scale, shift = predictor.torch_engine.model.scales_and_shifts[0].tolist()
     logits = (np.array([result.logit for result in results]) - shift) / scale
     loss = np.mean(np.logaddexp(0, logits) - held_out.label * logits)
     assert loss == pytest.approx(

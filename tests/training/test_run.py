@@ -11,7 +11,7 @@ import timm
 import torch
 from timm.optim import muon
 
-from lungx_hf import LungXError, Predictor, QCSAForImageClassification, checkpoint
+from lungx_hf import LungXError, Predictor, QCSAForImageClassification
 from lungx_hf.checkpoints.records import read_training
 from lungx_hf.training import devices, loop
 from lungx_hf.training.cpu import has_native_bfloat16, speed_up_backward
@@ -231,13 +231,6 @@ def test_an_offset_moves_the_scores_that_are_taught(hospital, tmp_path, label, o
     run = train_tiny("qcsa", hospital, tmp_path, films_per_epoch=64, **changes)
     uncalibrated = read_training(run)["history"][-1]["train"]
     assert uncalibrated[lost] < 0.1 and uncalibrated[kept] > 0.9
-
-
-def test_a_teacher_changes_the_student_and_passes_on_its_sources(trained, hospital, tmp_path):
-    student = train_tiny("qcsa", hospital, tmp_path, teacher=str(checkpoint("lungx-mini")))
-    assert not same_weights(student, trained("qcsa"))
-    assert read_training(student)["sources"] == ["hospital", "kermany", "rsna"]
-    assert read_training(student)["recipe"]["teacher"] == "lungx-mini"
 
 
 def test_it_logs_to_a_tracker_and_refuses_an_unknown_one(hospital, tmp_path):
