@@ -42,7 +42,7 @@ _SAME_TRAINING = {
 
 def _baseline(backbone: str) -> tuple[str, dict[str, Any]]:
     """Trained as the small LungX is, so that only the network differs."""
-    return "scripts/baseline.yaml", {"model.backbone": backbone}
+    return "scripts/recipes/baseline.yaml", {"model.backbone": backbone}
 
 
 _COMPARED: dict[str, tuple[str, dict[str, Any]]] = {

@@ -43,12 +43,13 @@ class FilmPose(Objective):
     def train_step(self, model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         dice, squares = Dice(batch["dice"]), batch["square"]
         poses = dice.between(0, len(POSES)).flatten().long()
-        squares = torch.where(dice.chance(_WHITE_OUT_SHARE), _white_out(squares, dice), squares)
         # The real other pictures are few. Spoilt films teach that chest texture is not enough.
         spoilt = dice.chance(_SPOILT_SHARE).flatten()
         ways = dice.between(0, len(_SPOILERS)).flatten().long()
         for index in spoilt.nonzero().flatten():
             squares[index] = _SPOILERS[ways[index]](squares[index])
+        whitened = dice.chance(_WHITE_OUT_SHARE) & ~spoilt[:, None, None, None]
+        squares = torch.where(whitened, _white_out(squares, dice), squares)
         # Augmented as a negative, a film gets the white surround of a collimated exposure.
         white = dice.chance(_WHITE_SURROUND_SHARE)
         squares = torch.where(white, 1 - squares, squares)
@@ -85,7 +86,8 @@ def _white_out(squares: Tensor, dice: Dice) -> Tensor:
     """The sickest lungs are as bright as the heart, so that only the bones show a chest."""
     surround = functional.adaptive_avg_pool2d(squares, 12)
     surround = functional.interpolate(surround, squares.shape[-2:], mode="bicubic")
-    return (squares + dice.between(0.5, 1) * (0.8 - surround).clamp(min=0)).clamp(0, 1)
+    lifted = squares + dice.between(0.6, 1) * (0.8 - surround)
+    return (0.8 + (lifted - 0.8) * dice.between(1, 2.5)).clamp(0, 1)
 
 
 def _uniform(low: float, high: float) -> float:

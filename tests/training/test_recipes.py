@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +76,10 @@ def test_shipped_weights_come_from_the_committed_recipe(name):
     recorded = Recipe(
         **read_training(checkpoint(name))["recipe"] | {"other_pictures": None, "lung_masks": None}
     )
-    assert recorded == load_recipe(name)
+    own = films.ROOT / "scripts/recipes" / f"{name}.yaml"
+    recipe = load_recipe(str(own) if own.exists() else name)
+    parent = recipe.start_from and Path(recipe.start_from).name
+    assert recorded == recipe.model_copy(update={"start_from": parent})
 
 
 def test_flags_override_any_field():
