@@ -129,11 +129,12 @@ def _other_findings(predictor: Predictor, data: Path, out: Path) -> str:
     headings = ["Finding", "Films with it", "AUC", "Sensitivity", "Specificity", "Peer's AUC *"]
     brief = [[row[0], row[2], row[-1]] for row in rows]
     write_section("README.md", "findings", table(["Finding", "AUC", "TorchXRayVision *"], brief))
-    flagged = [_any_flag(predictor, data / "rsna" / split) for split in ("validation", "test")]
+    unchecked = Predictor(predictor.name, film_check=False)
+    flagged = [_any_flag(unchecked, data / "rsna" / split) for split in ("validation", "test")]
     return (
         f"{table(headings, rows)}\n\nOf RSNA's Normal films, {flagged[0]:.1%} of the validation "
         f"split and {flagged[1]:.1%} of the test split get any flag. The lungs' outline has a mean "
-        f"Dice of {_dice(predictor, data):.3f} on RSNA's test films."
+        f"Dice of {_dice(unchecked, data):.3f} on RSNA's test films."
     )
 
 

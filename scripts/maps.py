@@ -29,7 +29,7 @@ def judge_maps(data: Path) -> None:
     """Store the verdicts in each shipped checkpoint, and their figures in the docs."""
     views, regions = [], []
     for model in SHIPPED:
-        predictor, weak, unlocated = Predictor(model), [], []
+        predictor, weak, unlocated = Predictor(model, film_check=False), [], []
         for name in predictor.explanations:
             hits, fixed, _ = _pointing(predictor, [data / "rsna"], name)[predictor.findings[0]]
             lungs = _lung_auc(predictor, data, name)

@@ -53,7 +53,8 @@ def spoilt_films(folder: Path, predictor: Predictor) -> str:
     random = np.random.default_rng(0)
     paths = random.choice(sorted(map(str, folder.glob("*.jpg"))), FILMS, replace=False)
     films = [np.asarray(Image.open(path).convert("L")) for path in paths]
-    clean, rows = [predictor(film).label for film in films], []
+    unchecked = Predictor(predictor.name, film_check=False)
+    clean, rows = [unchecked(film).label for film in films], []
     forms: dict[str, list[bytes | np.ndarray]] = {
         "Photographed from a monitor": [photograph(film, random) for film in films]
     }

@@ -61,7 +61,7 @@ def _describe(film: tuple[Any, dict[str, Any]], outcome: Prediction | FilmError)
         return {"status": status_of(outcome), "message": outcome.cause, "scores": {}, "boxes": {}}
     boxes = {name: turn_boxes(own, *outcome.film.orientation) for name, own in film[1].items()}
     scores = {
-        name: (finding.probability, finding.logit, finding.peak if name in boxes else None)
+        name: (finding.probability, finding.logit, finding.peak if boxes else None)
         for name, finding in outcome.findings.items()
     }
     found = {"status": "ok", "correction": outcome.correction, "scores": scores, "boxes": boxes}

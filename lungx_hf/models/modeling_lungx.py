@@ -25,12 +25,14 @@ class Encoder(nn.Module):
         self.blocks = nn.ModuleList(
             TransformerBlock(width, config.num_heads) for _ in range(config.depth)
         )
+        self.before_last = nn.Identity()  # For Grad-CAM to hook.
 
     def forward(self, patches: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         class_token = self.cls_token.expand(patches.shape[0], -1, -1)
         states, attentions = [torch.cat([class_token, patches], dim=1) + self.pos_embed], []
         for block in self.blocks:
-            tokens, attention = block(states[-1])
+            last = block is self.blocks[-1]
+            tokens, attention = block(self.before_last(states[-1]) if last else states[-1])
             states.append(tokens)
             attentions.append(attention)
         return states, attentions
@@ -103,6 +105,8 @@ class LungXForImageClassification(FilmClassifier):
         """
         if self.encoder is None:
             return self.patch_embedding
+        if self.config.mixes_maps:  # A score from the maps mostly passes that attention by.
+            return self.encoder.before_last
         return self.encoder.blocks[-1].get_submodule("norm1")
 
     def encode(self, pixel_values: Tensor) -> Encoding:

@@ -1,12 +1,13 @@
 # The film check. Give it chest films with --data, and what to refuse with --other-pictures.
 architecture: film-check
 model:
-  # Refuse unless one pose is 97% likely. On validation, that turns away nine in ten upper halves
-  # of a chest, and under 0.3% of whole films.
-  refusal_threshold: 0.03
+  # Refuse unless one pose is 90% likely. A stricter check turns away more upper halves of a chest,
+  # but whole films too.
+  refusal_threshold: 0.1
 film_check: false
-epochs: 4
-films_per_epoch: 9000
+epochs: 3
+films_per_epoch: 20000
+weight_averaging: 0.15
 batch_size: 32
 learning_rate: 6.0e-4
 select_by: loss
