@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from .summary import Estimate
 
@@ -94,14 +95,16 @@ class Bootstrap:
         varied = draws.shape[1] > 1 and np.ptp(draws, axis=1).min() > 1e-10
         # Two models that agree on a few films need not agree on all.
         alike = min(np.corrcoef(draws)[0, 1], 1 - 1 / self._patients) if varied else 0
+        # Student's factor, as that correlation is itself a guess when the patients are few.
+        doubt = stdtrit(max(self._patients - 1, 1), 0.975) / _Z
 
         def reach(one: float, other: float) -> float:
-            return math.sqrt(one**2 + other**2 - 2 * alike * one * other)
+            return float(doubt) * math.sqrt(one**2 + other**2 - 2 * alike * one * other)
 
         value = a["value"] - b["value"]
         below = reach(a["value"] - a["low"], b["high"] - b["value"])
         above = reach(a["high"] - a["value"], b["value"] - b["low"])
-        return {"value": value, "low": value - below, "high": value + above}
+        return {"value": value, "low": max(value - below, -1), "high": min(value + above, 1)}
 
 
 def predictive_values(

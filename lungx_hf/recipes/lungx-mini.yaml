@@ -1,4 +1,4 @@
-# The default checkpoint: seven findings and the lungs, from Kermany, RSNA and NIH.
+# The default model: seven findings and the lungs, from Kermany, RSNA and NIH.
 extends: pneumonia
 finding_order: [PNEUMONIA, EFFUSION, CARDIOMEGALY, ATELECTASIS, PNEUMOTHORAX, MASS, ABNORMAL]
 helper_findings:
