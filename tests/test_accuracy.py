@@ -2,17 +2,24 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from lungx_hf.data.collections import load_collection
+from lungx_hf.data.label_rules import LabelRules
 from lungx_hf.evaluation.metrics import point_metrics
 from lungx_hf.evaluation.pointing import pointing
 from lungx_hf.evaluation.scoring import score_films, scores_for
 
 FLOORS = {
     "kermany/test": {"auc": 0.985, "accuracy": 0.96},
-    "rsna/test": {"auc": 0.92, "recall": 0.92, "pointing": 0.83},
+    "rsna/test": {"auc": 0.935, "recall": 0.92, "pointing": 0.85},
     "outside": {"auc": 0.95, "recall": 0.82, "specificity": 0.925},
 }
+
+OTHER_AUCS = {
+    "EFFUSION": 0.82, "CARDIOMEGALY": 0.915, "ATELECTASIS": 0.765, "PNEUMOTHORAX": 0.74,
+    "MASS": 0.675, "ABNORMAL": 0.755,
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("folder", FLOORS)
@@ -27,3 +34,13 @@ def test_it_has_not_got_worse(shared, predictor, folder):
         hits = pointing({"default": scored[scored.label == 1]})["hits"]
         found["pointing"] = hits["default"]["value"]
     assert not {name: found[name] for name, floor in FLOORS[folder].items() if found[name] < floor}
+
+
+def test_the_other_findings_have_not_got_worse(shared, predictor):
+    collection = load_collection(shared / "nih/test")
+    scored = score_films(predictor, collection, np.arange(len(collection.films)))
+    scored = LabelRules.of(predictor.config).apply(scored.query("status == 'ok'"), training=False)
+    assert len(scored) >= 0.997 * len(collection.films)
+    films = {name: scores_for(scored, name) for name in predictor.findings[1:]}
+    found = {name: roc_auc_score(own.label, own.probability) for name, own in films.items()}
+    assert not {name: auc for name, auc in found.items() if auc < OTHER_AUCS[name]}

@@ -9,7 +9,7 @@ from ..data.boxes import box_mask, contains
 from ..data.splits import patient_numbers
 from ..inference.predictor import Predictor
 from .intervals import Bootstrap, share_variance
-from .scoring import score_films, scores_for
+from .scoring import score_films
 from .trials import Trial
 
 _FIXED_POINT_GRID = 100
@@ -58,10 +58,10 @@ def trial_pointing(
     scored["peaks"] = None
     if (boxed := _boxed(scored)).empty:
         return None
-    tables = {predictor.explanations[0]: boxed} | {
-        name: scores_for(again[again.row.isin(boxed.row)], finding)
-        for name, again in others.items()
-    }
+    tables = {predictor.explanations[0]: boxed}
+    for name, again in others.items():  # A derived finding has no labels or boxes in `again`.
+        scores = boxed.row.map(again.set_index("row").scores)
+        tables[name] = boxed.assign(peak=[own[finding][-1] for own in scores])
     peaks = {name: dict(zip(own.row, own.peak, strict=True)) for name, own in tables.items()}
     scored["peaks"] = [
         {n: own[row] for n, own in peaks.items() if row in own} for row in scored.row

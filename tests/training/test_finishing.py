@@ -91,8 +91,14 @@ def test_weak_maps_are_not_offered_and_give_no_regions_but_still_work(several, t
 @pytest.mark.parametrize(
     ("mass", "said"),
     [
-        (["nih", "kermany"], "The other findings were measured on adults only."),
-        (["nih", "my ward"], "These findings (EFFUSION) were measured on adults only."),
+        (
+            ["nih", "kermany"],
+            "The other findings were measured on adults only, and are often wrong on children.",
+        ),
+        (
+            ["nih", "my ward"],
+            "These findings (EFFUSION) were measured on adults only, and are often wrong on children.",
+        ),
     ],
 )
 def test_findings_that_only_adults_taught_are_named(mass, said):
