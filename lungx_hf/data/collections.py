@@ -50,7 +50,8 @@ def load_collection(data: str | os.PathLike[str], labelling: Labelling | None = 
     if not any(collection.films["present"]) and not any(collection.films["absent"]):
         raise LungXError("; ".join([f"{data} holds no labelled film", *collection.notes]))
     collection.origin = str(path)
-    collection.notes = [f"{Path(data).name}: {note}" for note in collection.notes]
+    prefix = f"{Path(data).name}: "
+    collection.notes = [prefix + note.removeprefix(prefix) for note in collection.notes]
     return collection
 
 

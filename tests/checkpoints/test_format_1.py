@@ -112,6 +112,7 @@ def test_its_records_and_figures_are_published_whole(expected, name, tmp_path):
         assert f"{old['metrics']['auc']['value']:.3f}" in (tmp_path / "repo/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_each_checkpoint_can_be_pushed(expected, tmp_path):
     code = """
         import sys

@@ -44,9 +44,9 @@ def compared(elsewhere, trained, tmp_path_factory):
 def test_the_report_agrees_with_its_predictions(compared):
     report, out = compared
     rows = pd.read_csv(out / "predictions.csv")
-    aucs = []
-    for result in report["results"]:
-        scored = rows[(rows.model == result["model"]) & (rows.status == "ok")]
+    aucs, rows = [], rows[(rows.finding == "PNEUMONIA") & (rows.status == "ok")]
+    for result in (each for each in report["results"] if each["finding"] == "PNEUMONIA"):
+        scored = rows[rows.model == result["model"]]
         aucs.append(roc_auc_score(scored.truth == "PNEUMONIA", scored.probability))
         assert result["metrics"]["auc"]["value"] == pytest.approx(aucs[-1])
         assert result["metrics"]["accuracy"]["value"] == pytest.approx(

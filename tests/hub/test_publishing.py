@@ -180,6 +180,7 @@ def test_a_dry_run_writes_exactly_what_goes_up(hub, pushed, tmp_path):
         rehearse(print, "ada/lungx", tmp_path)
 
 
+@pytest.mark.slow
 def test_failures_get_a_message_and_a_second_push_leaves_nothing_stale(hub, trained, tmp_path):
     hub.repos["model", "ada/old"] = Repo(False, [{"onnx/model.onnx": b"old", "notes.txt": b"mine"}])
     code = """
@@ -221,6 +222,7 @@ def test_failures_get_a_message_and_a_second_push_leaves_nothing_stale(hub, trai
     assert not hub.repos["model", "ada/open"].private and sorted(folder.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_second_push_removes_only_what_new_weights_outdate_and_makes_its_branch(hub, tmp_path):
     code = """
         import sys

@@ -39,6 +39,7 @@ def thirteen(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 def test_two_processes_take_the_same_steps_as_one(thirteen, tmp_path):
     changes = {"batch_size": 8, "gradient_accumulation": 2, "epochs": 2, "mixed_precision": "no"}
     recipe = write_recipe(tmp_path / "recipe.yaml", "qcsa", **changes)

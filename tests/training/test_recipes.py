@@ -10,6 +10,7 @@ from lungx_hf.checkpoints.locating import SHIPPED, checkpoint
 from lungx_hf.checkpoints.records import read_training
 from lungx_hf.cli.train import parse_overrides
 from lungx_hf.films.preprocessing import Preprocessing
+from lungx_hf.models.loading import load_classifier
 from lungx_hf.models.modeling_film_check import FilmCheckModel
 from lungx_hf.training.models import build_model
 from lungx_hf.training.recipe import Recipe, load_recipe, recipe_names
@@ -45,6 +46,10 @@ def test_each_recipe_trains_and_its_checkpoint_predicts(name, few_films, tmp_pat
     results = list(predictor.score_many(few_films / name for name in held_out.name))
     scale, shift = predictor.torch_engine.model.scales_and_shifts[0].tolist()
     logits = (np.array([result.logit for result in results]) - shift) / scale
+    if parent := load_recipe(name).start_from:  # It trains under its parent's calibration.
+        logits = np.polyval(
+            load_classifier(checkpoint(parent)).scales_and_shifts[0].tolist(), logits
+        )
     loss = np.mean(np.logaddexp(0, logits) - held_out.label * logits)
     assert loss == pytest.approx(
         read_training(tmp_path)["history"][-1]["validation"]["loss"], rel=0.05

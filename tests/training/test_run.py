@@ -30,6 +30,7 @@ from tests.support.runs import (
 )
 
 
+@pytest.mark.slow
 def test_a_run_learns_what_and_where(hospital, tmp_path):
     changes = {"epochs": 3, "films_per_epoch": 240, "learning_rate": 3e-3}
     predictor = Predictor(train_tiny("lungx", hospital, tmp_path, **changes))
