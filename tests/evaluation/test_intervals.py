@@ -73,10 +73,6 @@ def test_predictive_values_follow_bayes_rule_and_survive_perfect_scores():
 @pytest.mark.parametrize(("films", "each"), [(30, 1), (300, 1), (30, 3), (300, 3)])
 def test_the_intervals_cover_the_truth(films, each):
     covered = coverage(films, each, trials=600)
-    # Thirty films allow so few outcomes that a paired interval has to err on the wide side.
-    ceilings = {
-        name: 1 if films == 30 and (each > 1 or "Difference" in name) else 0.98 for name in covered
-    }
-    assert not {
-        name: share for name, share in covered.items() if not 0.92 <= share <= ceilings[name]
-    }
+    # Thirty films allow so few outcomes that an interval may have to err on the wide side.
+    ceiling = 0.995 if films == 30 else 0.98
+    assert not {name: share for name, share in covered.items() if not 0.92 <= share <= ceiling}
