@@ -45,6 +45,7 @@ _FEATURES = Features(
         "age": Value("float32"),
         "patient": Value("string"),
         "manufacturer": Value("string"),
+        "modality": Value("string"),
     }
 )
 _film_check = functools.cache(packaged_film_check)

@@ -1,6 +1,7 @@
 """From collections to decoded, checked and split films, ready for training."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ from .label_words import as_names
 from .labels import Labelling
 from .lung_masks import read_mask
 from .schema import SPLITS, TRAIN, UNKNOWN, VALIDATION, Collection, for_finding
+from .seen import learnt_by
 from .splits import CONTRADICTED, LEFT_OUT
 
 _SHORTCUT_AUC = 0.65
@@ -86,7 +88,10 @@ class PreparedFilms:
 
 
 def prepare(
-    collections: list[Collection], plan: DataPlan, preprocessing: Preprocessing
+    collections: list[Collection],
+    plan: DataPlan,
+    preprocessing: Preprocessing,
+    parent: Path | None = None,
 ) -> PreparedFilms:
     films = decode(collections, plan, preprocessing, plan.findings)
     table = films.table
@@ -98,7 +103,8 @@ def prepare(
             splits.pool_by_film(table, plan.split_by_film, plan.validation_fraction, plan.seed)
         )
     elif not folds:
-        splits.carve_validation(table, plan.validation_fraction, plan.seed)
+        learnt = learnt_by(parent, table) if parent else False
+        splits.carve_validation(table, plan.validation_fraction, plan.seed, learnt)
     if folds:
         table.loc[table.split == VALIDATION, "split"] = TRAIN
     if not plan.split_by_film:

@@ -84,3 +84,10 @@ class SeenFilms:
         if {recipe.get("start_from"), recipe.get("teacher")} & set(SHIPPED):
             # All that format 1 shipped had seen the same films, and these weights are still its.
             self._add(self.public, read_record(PACKAGED / "qcsa" / PUBLIC_FILE))
+
+
+def learnt_by(parent: Path, films: pd.DataFrame) -> pd.Series:
+    """Which films its weights were trained on. Its own validation split outranks its teachers'."""
+    splits = read_splits(parent)
+    held_out = films.digest.isin(splits.digest[splits.split == VALIDATION])
+    return (SeenFilms.of(parent).roles(films) == TRAINED) & ~held_out

@@ -72,17 +72,27 @@ def contradicted(table: pd.DataFrame) -> pd.Series:
     return table.picture.isin(torn)
 
 
-def carve_validation(table: pd.DataFrame, fraction: float, seed: int) -> None:
-    """Move whole patients from training to validation, in each source that has too little."""
+def carve_validation(
+    table: pd.DataFrame, fraction: float, seed: int, learnt: pd.Series | bool = False
+) -> None:
+    """Move whole patients from training to validation, in each source that has too little.
+
+    Those whose films a parent has `learnt` are taken last.
+    """
     patients, rng = patient_keys(table), np.random.default_rng(seed)
     for _, source in table.groupby("source"):
         train, validation = (source[source.split == split] for split in (TRAIN, VALIDATION))
         enough = len(validation) >= min(_ENOUGH_VALIDATION, fraction * len(train) / 2)
         if enough and set(validation.label) >= set(train.label):
             continue
-        groups = train.groupby(patients).stratum.agg(["max", "size"])
-        for _, group in groups.groupby("max"):
-            sizes = group["size"].iloc[rng.permutation(len(group))]
+        groups = (
+            train.assign(learnt=learnt)
+            .groupby(patients)
+            .agg(stratum=("stratum", "max"), size=("stratum", "size"), learnt=("learnt", "any"))
+        )
+        for _, group in groups.groupby("stratum"):
+            shuffled = group.iloc[rng.permutation(len(group))]
+            sizes = shuffled.sort_values("learnt", kind="stable")["size"]
             before = sizes.cumsum() - sizes
             # The last patient always stays, so that training keeps the class.
             moved = sizes.index[:-1][before.iloc[:-1] < fraction * sizes.sum()]

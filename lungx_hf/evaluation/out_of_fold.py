@@ -10,6 +10,7 @@ from scipy.special import expit
 from ..checkpoints.records import read_record
 from ..checkpoints.stored_format import FORMAT
 from ..storage import write_json
+from .scoring import Score
 
 _FILE = "out-of-fold.json"
 
@@ -40,7 +41,7 @@ class OutOfFold:
             if not (found and digest in self.logits):
                 return found
             pairs = zip(self.findings, self.logits[digest], strict=True)
-            return found | {name: (float(expit(logit)), logit, None) for name, logit in pairs}
+            return found | {name: Score(float(expit(logit)), logit) for name, logit in pairs}
 
         own = scored.digest.isin(self.logits.keys())
         return scored.assign(

@@ -61,7 +61,7 @@ def trial_pointing(
     tables = {predictor.explanations[0]: boxed}
     for name, again in others.items():  # A derived finding has no labels or boxes in `again`.
         scores = boxed.row.map(again.set_index("row").scores)
-        tables[name] = boxed.assign(peak=[own[finding][-1] for own in scores])
+        tables[name] = boxed.assign(peak=[own[finding].peak for own in scores])
     peaks = {name: dict(zip(own.row, own.peak, strict=True)) for name, own in tables.items()}
     scored["peaks"] = [
         {n: own[row] for n, own in peaks.items() if row in own} for row in scored.row

@@ -1,7 +1,7 @@
 """Scoring a collection's films exactly as `lungx predict` would."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,14 @@ _OUTCOME = [
     *Header._fields,
     *Orientation._fields,
 ]
-_NO_SCORE = (np.nan, np.nan, None)
+
+
+class Score(NamedTuple):
+    """What is kept of one finding on one film."""
+
+    probability: float = np.nan
+    logit: float = np.nan
+    peak: tuple[float, float] | None = None
 
 
 def score_films(
@@ -52,8 +59,8 @@ def score_films(
 def scores_for(scored: pd.DataFrame, finding: str) -> pd.DataFrame:
     """The films whose label for `finding` is known, with its `probability`, `logit` and `peak`."""
     known = for_finding(scored, finding)
-    scores = [scores.get(finding, _NO_SCORE) for scores in known.scores]
-    return known.join(pd.DataFrame(scores, known.index, ["probability", "logit", "peak"]))
+    scores = [scores.get(finding, Score()) for scores in known.scores]
+    return known.join(pd.DataFrame(scores, known.index, list(Score._fields)))
 
 
 def _describe(film: tuple[Any, dict[str, Any]], outcome: Prediction | FilmError) -> dict[str, Any]:
@@ -61,7 +68,7 @@ def _describe(film: tuple[Any, dict[str, Any]], outcome: Prediction | FilmError)
         return {"status": status_of(outcome), "message": outcome.cause, "scores": {}, "boxes": {}}
     boxes = {name: turn_boxes(own, *outcome.film.orientation) for name, own in film[1].items()}
     scores = {
-        name: (finding.probability, finding.logit, finding.peak if boxes else None)
+        name: Score(finding.probability, finding.logit, finding.peak if boxes else None)
         for name, finding in outcome.findings.items()
     }
     found = {"status": "ok", "correction": outcome.correction, "scores": scores, "boxes": boxes}

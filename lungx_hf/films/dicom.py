@@ -144,4 +144,5 @@ def _header(dataset: Any) -> Header:
         age=int(age[1]) * _YEARS_PER_UNIT[age[2]] if age else None,
         patient=hashlib.sha256(patient.encode()).hexdigest()[:16] if patient else None,
         manufacturer=word(dataset, "Manufacturer") or None,
+        modality=word(dataset, "Modality") or None,
     )

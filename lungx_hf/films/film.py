@@ -21,6 +21,7 @@ class Header(NamedTuple):
     age: float | None = None
     patient: str | None = None
     manufacturer: str | None = None
+    modality: str | None = None
 
 
 class Orientation(NamedTuple):

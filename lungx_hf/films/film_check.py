@@ -18,6 +18,7 @@ OTHER = len(POSES)
 CLASS_NAMES = [f"{'negative' if negative else 'film'}-{90 * turns}" for turns, negative in POSES]
 CLASS_NAMES.append("other")
 _SIDE_VIEWS = {"LL", "RL", "LAT", "LATERAL"}
+_OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG"}  # PS3.3 C.7.3.1.1.1
 
 
 def decide(logits: np.ndarray, refusal_threshold: float) -> np.ndarray:
@@ -51,6 +52,8 @@ def _apply(film: Film, verdict: int) -> Film | FilmError:
 def _why_refused(film: Film, verdict: int) -> str | None:
     if film.header.view in _SIDE_VIEWS:
         return "it is not a frontal chest film: its header says side view"
+    if film.header.modality in _OTHER_MODALITIES:
+        return f"it is not a frontal chest film: its header says modality {film.header.modality}"
     if film.false_colour:
         return (
             "it does not look like a frontal chest film: it is a colour photo, or a film in false "

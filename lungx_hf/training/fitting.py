@@ -19,6 +19,7 @@ from ..models.modeling_classifier import FilmClassifier
 from . import film_check
 from .collapse import check_finite, check_varied
 from .finishing import final_network, fit_operating_points
+from .freezing import sharing_frozen_backbone
 from .judging import Judgement, judge_run
 from .loop import Loop
 from .objectives import Findings, Objective
@@ -93,7 +94,8 @@ def _train(run: Run, accelerator: Accelerator, folder: RunFolder) -> Loop:
         if state or not done:
             accelerator.print(_plan(loop))
         loop.progress.folds, state = done, None
-        loop.run(f"Fold {fold} of {films.folds}" if fold else None)
+        with sharing_frozen_backbone(loop.model, run.model):
+            loop.run(f"Fold {fold} of {films.folds}" if fold else None)
         if not fold:
             return loop
         logits, _ = loop.validate(_finished(loop, run))

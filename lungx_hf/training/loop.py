@@ -23,7 +23,8 @@ from .batch_norm import ENOUGH_FILMS, FEWEST_FILMS, statistics_of_the_step
 from .collapse import check_finite
 from .cpu import speed_up_backward
 from .devices import loader_workers
-from .models import build_optimizer, freeze
+from .freezing import freeze
+from .models import build_optimizer
 from .objectives import Batch, Metrics, Objective
 from .run_folder import RunFolder
 
@@ -58,7 +59,7 @@ class Loop:
         self.epoch_steps = -(-per_epoch // recipe.batch_size)
         self.steps = min(recipe.epochs * self.epoch_steps, recipe.max_steps or 2**62)
 
-        self.frozen = freeze(model, recipe.freeze_to_stride)
+        self.frozen = freeze(model, recipe)
         if accelerator.device.type == "cpu":
             speed_up_backward(model)
         self.model = model.to(accelerator.device, memory_format=torch.channels_last)

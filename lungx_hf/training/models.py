@@ -1,4 +1,4 @@
-"""Building a recipe's model, with its frozen layers and its optimiser."""
+"""Building a recipe's model and its optimiser."""
 
 from collections.abc import Sequence
 from inspect import get_annotations
@@ -105,24 +105,6 @@ def _check_settings(config_class: Any, settings: dict[str, Any]) -> dict[str, An
     return checked
 
 
-def freeze(model: FilmNetwork, stride: int) -> list[nn.Module]:
-    """Freeze a timm backbone up to this stride. Returns the layers that must stay in eval mode."""
-    backbone: Any = getattr(model, "backbone", None)
-    stages = getattr(backbone, "feature_info", [])
-    early = [s["module"] for s in getattr(stages, "info", stages) if s["reduction"] <= stride]
-    if not early:
-        return []
-    # timm's feature extractors flatten `a.b` into `a_b`.
-    named = [(name.replace(".", "_") + "_", module) for name, module in backbone.named_modules()]
-    prefix = early[-1].replace(".", "_") + "_"
-    last = max(index for index, (name, _) in enumerate(named) if name.startswith(prefix))
-    frozen = [module for _, module in named[: last + 1] if list(module.parameters(recurse=False))]
-    for module in frozen:
-        for parameter in module.parameters(recurse=False):
-            parameter.requires_grad_(False)
-    return frozen
-
-
 def build_optimizer(
     model: FilmNetwork, recipe: Recipe, steps: int
 ) -> tuple[torch.optim.Optimizer, lr_scheduler.LRScheduler]:
@@ -132,7 +114,9 @@ def build_optimizer(
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             rate = recipe.learning_rate * shares.get(name.partition(".")[0], 1.0)
-            decay = recipe.weight_decay if parameter.ndim in (2, 4) else 0.0
+            # Decay would shrink the rows that `train_only` leaves alone.
+            decays = parameter.ndim in (2, 4) and not recipe.train_only
+            decay = recipe.weight_decay if decays else 0.0
             grouped.setdefault((rate, decay), []).append(parameter)
     groups = [
         {"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in grouped.items()

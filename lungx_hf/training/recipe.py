@@ -45,6 +45,7 @@ class Recipe(DataPlan):
     model: dict[str, Any] = {}
     start_from: str | None = None
     freeze_to_stride: NonNegativeInt = 0
+    train_only: Names = []
 
     epochs: PositiveInt = 10
     films_per_epoch: PositiveInt | None = None

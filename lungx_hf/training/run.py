@@ -103,7 +103,9 @@ def _parent_findings(recipe: Recipe) -> list[str]:
 
 
 def _set_up(recipe: Recipe, collections: list[Collection]) -> Run:
-    films = prepare(collections, recipe, Preprocessing.from_config(vars(configure_model(recipe))))
+    preprocessing = Preprocessing.from_config(vars(configure_model(recipe)))
+    start = checkpoint(recipe.start_from) if recipe.start_from else None
+    films = prepare(collections, recipe, preprocessing, start)
     if recipe.architecture != FILM_CHECK:
         films.notes += shortcut_warnings(films.table)
     _describe(films)

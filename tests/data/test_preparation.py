@@ -18,6 +18,7 @@ from lungx_hf.data.collections import load_collection
 from lungx_hf.data.dice import DICE, Dice
 from lungx_hf.data.preparation import DataPlan, prepare, shortcut_warnings
 from lungx_hf.data.sampling import Draws, Films, balancing_weights
+from lungx_hf.data.seen import read_splits
 from lungx_hf.films.film import Orientation
 from lungx_hf.films.preprocessing import Preprocessing
 from lungx_hf.training.models import model_input
@@ -190,3 +191,14 @@ def test_boxes_follow_a_correction_and_a_trim(mirrored, turns):
         turned, Orientation(mirrored, turns).apply(box_mask(box, whole, 20)), atol=1e-4
     )
     assert np.allclose(box_mask(box, box[0], 4), 1)
+
+
+def test_validation_is_not_taken_from_films_that_the_parent_learnt(trained, hospital):
+    parent, plan = trained("qcsa"), DataPlan(seed=7, validation_fraction=0.2)
+    held_out = set(read_splits(parent).query("split == 'validation'").digest)
+    alone, child = (
+        prepare([load_collection(hospital)], plan, Preprocessing(64), start).table
+        for start in (None, parent)
+    )
+    assert set() < set(child.digest[child.split == "validation"]) <= held_out
+    assert not set(alone.digest[alone.split == "validation"]) <= held_out

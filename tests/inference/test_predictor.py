@@ -72,6 +72,7 @@ def test_negatives_and_sideways_films_are_put_right(predictor, turns, negative):
         lambda: films.public_dicom("RG3_J2KI.dcm"),
         lambda: films.public_dicom("MR2_UNCR.dcm"),
         lambda: films.dicom(chest(), ViewPosition="LL"),
+        lambda: films.dicom(chest(), Modality="CT"),
         lambda: np.random.default_rng(0).random((300, 300)),
     ],
 )
