@@ -47,11 +47,13 @@ def _divide(cells: pd.Series) -> pd.Series:
     """Many numbers become quarters. Of many words the commonest stay, whatever their case."""
     known = cells.dropna().astype(str)
     numbers = pd.to_numeric(known.str.replace(",", "."), errors="coerce")
-    if np.isfinite(numbers).all() and numbers.nunique() > _LARGEST_GROUPS:
+    numbers = numbers[np.isfinite(numbers)]
+    if len(numbers) > len(known) / 2 and numbers.nunique() > _LARGEST_GROUPS:
         quarters = numbers.groupby(pd.qcut(numbers, 4, duplicates="drop"), observed=True)
         names = quarters.apply(lambda own: f"{own.min():g} to {own.max():g}")
-        known = quarters.ngroup().map(dict(enumerate(names)))
-        return known.reindex(cells.index).astype(pd.CategoricalDtype(list(names)))
+        # A stray cell, such as a spreadsheet's #VALUE!, must not undo the quarters.
+        known = quarters.ngroup().map(dict(enumerate(names))).reindex(known.index, fill_value=OTHER)
+        return known.reindex(cells.index).astype(pd.CategoricalDtype([*names, OTHER]))
     known = known.groupby(known.str.casefold().str.split().str.join(" ")).transform("first")
     largest = sorted(set(known.value_counts().index[:_LARGEST_GROUPS]) - {OTHER})
     known = known.where(known.isin(largest), OTHER)

@@ -15,6 +15,7 @@ from lungx_hf import LungXError, Predictor
 from lungx_hf.cli import app
 from lungx_hf.evaluation.evaluate import evaluate
 from lungx_hf.evaluation.metrics import estimate_metrics
+from lungx_hf.evaluation.subgroups import USUAL, groups_of
 from lungx_hf.hub.model_repo import write_model_repo
 from lungx_hf.models.loading import load_classifier
 from tests.support import films
@@ -254,3 +255,11 @@ def test_predict_takes_a_threshold(predictor):
     above = predictor(films.CLEAR).probability / 2
     row = json.loads(lungx("predict", films.CLEAR, "--json", "--threshold", above))
     assert (row["label"], row["threshold"]) == ("PNEUMONIA", above)
+
+
+@pytest.mark.parametrize("stray", ["#VALUE!", "inf", "about 60"])
+def test_a_stray_cell_leaves_a_column_of_numbers_in_quarters(stray):
+    cells = [*map(str, range(1, 17)), stray]
+    table = pd.DataFrame({"groups": [json.dumps({"weight": cell}) for cell in cells]})
+    groups = groups_of(table.assign(**dict.fromkeys(USUAL, np.nan))).weight
+    assert list(groups[::4]) == ["1 to 4", "5 to 8", "9 to 12", "13 to 16", "other"]
