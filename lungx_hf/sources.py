@@ -77,4 +77,4 @@ def adults_only(findings: Sequence[str], taught_by: Mapping[str, Sequence[str]])
     if not named:
         return None
     which = "The other findings" if named == others else f"These findings ({', '.join(named)})"
-    return f"{which} were measured on adults only, and are often wrong on children."
+    return f"{which} were measured on adults only."

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from lungx_hf import RefusedFilm
 from lungx_hf.data.collections import load_collection
 from lungx_hf.data.label_rules import LabelRules
 from lungx_hf.evaluation.metrics import point_metrics
@@ -44,3 +45,13 @@ def test_the_other_findings_have_not_got_worse(shared, predictor):
     films = {name: scores_for(scored, name) for name in predictor.findings[1:]}
     found = {name: roc_auc_score(own.label, own.probability) for name, own in films.items()}
     assert not {name: auc for name, auc in found.items() if auc < OTHER_AUCS[name]}
+
+
+def test_a_childs_pneumonia_is_not_called_a_pneumothorax(shared, predictor):
+    results = predictor.score_many(sorted(shared.glob("kermany/test/PNEUMONIA/*"))[::10])
+    assert np.mean([each.findings["PNEUMOTHORAX"].present for each in results]) < 0.1
+
+
+def test_chest_ct_is_refused(shared, predictor):
+    results = predictor.score_many(sorted(shared.glob("not-chest/ct_chest/*")))
+    assert {type(each) for each in results} == {RefusedFilm}

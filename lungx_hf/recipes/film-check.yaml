@@ -6,13 +6,14 @@ model:
   refusal_threshold: 0.1
 film_check: false
 epochs: 3
-films_per_epoch: 20000
+films_per_epoch: 32000
 weight_averaging: 0.15
 batch_size: 32
 learning_rate: 6.0e-4
 select_by: loss
 emphasis:
   - {label: PNEUMONIA, weight: 2.5}  # Here this label marks the frontal chest films.
+  - {source: ct_chest, weight: 3}  # These look most like a film.
 augmentation:
   area: [0.5, 1.7]
   proportions: 1.5

@@ -14,6 +14,8 @@ implications:
       [EFFUSION, CARDIOMEGALY, ATELECTASIS, PNEUMOTHORAX, MASS, INFILTRATION, NODULE,
        CONSOLIDATION, EDEMA, EMPHYSEMA, FIBROSIS, PLEURAL_THICKENING, HERNIA]
   - {source: kermany, finding: Normal, absent: *others}
+  # It is rare in children's pneumonia. With no such label, any sick child's film is flagged for it.
+  - {source: kermany, absent: [PNEUMOTHORAX]}
   - {source: rsna, finding: No Lung Opacity / Not Normal, present: [ABNORMAL]}
   # Many NIH films show an opacity, or something else, that their report does not name.
   - {source: nih, unknown: [PNEUMONIA]}

@@ -93,11 +93,11 @@ def test_weak_maps_are_not_offered_and_give_no_regions_but_still_work(several, t
     [
         (
             ["nih", "kermany"],
-            "The other findings were measured on adults only, and are often wrong on children.",
+            "The other findings were measured on adults only.",
         ),
         (
             ["nih", "my ward"],
-            "These findings (EFFUSION) were measured on adults only, and are often wrong on children.",
+            "These findings (EFFUSION) were measured on adults only.",
         ),
     ],
 )
