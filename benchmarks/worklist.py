@@ -21,8 +21,13 @@ _UNTIL = """window.until = shown => new Promise(done => {
     const look = () => shown() ? done(performance.now() - started) : requestAnimationFrame(look);
     look();
 })"""
+# Looking in every frame would keep the browser drawing, at a cost that grows with the list.
 _WATCH = """films => document.addEventListener("change", () => {
-    const rows = count => until(() => document.querySelectorAll(".lx-row").length >= count);
+    const table = document.querySelector("#table"), started = performance.now();
+    const rows = count => new Promise(done => new MutationObserver(() => {
+        if (table.childElementCount < count) return;
+        requestAnimationFrame(() => done(performance.now() - started));
+    }).observe(table, {childList: true}));
     window.waits = Promise.all([rows(1), rows(films)]);
 }, {capture: true, once: true})"""
 _OPEN = """row => {

@@ -20,6 +20,7 @@ _BASIS = np.cos(
 ).astype(np.float32)
 _SORTINGS = 64
 _NEIGHBOURS = 6
+_SPARE_BITS = 2  # So that few strangers share a key.
 
 
 def picture_hash(film: Film) -> str:
@@ -38,22 +39,32 @@ def twin_pairs(hashes: Sequence[str]) -> np.ndarray:
     Sorted by a few of their bits, twins are likely to lie side by side. Over many such sortings
     they all but surely do once, and each hash is compared with a fixed number of others.
     """
-    packed = np.frombuffer(bytes.fromhex("".join(hashes)), np.uint8).reshape(-1, BITS // 8)
-    words, bits = packed.view(np.uint64), np.unpackbits(packed.T, axis=0)
+    words = np.frombuffer(bytes.fromhex("".join(hashes)), np.uint64).reshape(-1, BITS // 64)
     rng, pairs = np.random.default_rng(0), [np.empty((0, 2), np.intp)]
-    width = len(hashes).bit_length() + 2  # So that few strangers share a key.
     for _ in range(_SORTINGS):
-        keys = np.zeros(len(hashes), np.int64)
-        for bit in rng.choice(BITS, width, replace=False):
-            keys = keys << 1 | bits[bit]
-        order = np.argsort(keys)
-        keys = keys[order]
+        keys, order = _sort_by_some_bits(words, rng)
+        places = np.arange(len(keys))
         for gap in range(1, _NEIGHBOURS + 1):
-            places = np.flatnonzero(keys[gap:] == keys[:-gap])
+            places = places[places < len(keys) - gap]
+            places = places[keys[places] == keys[places + gap]]
             first, second = order[places], order[places + gap]
-            close = np.bitwise_count(words[first] ^ words[second]).sum(1) <= MOST_FLIPPED
-            pairs.append(np.sort(np.column_stack([first, second])[close]))
+            flipped = np.bitwise_count(words.take(first, 0) ^ words.take(second, 0))
+            close = flipped @ np.ones(BITS // 64, np.uint16) <= MOST_FLIPPED
+            pairs.append(np.column_stack([first[close], second[close]]))
     return np.unique(np.concatenate(pairs), axis=0)
+
+
+def _sort_by_some_bits(
+    words: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keys that are equal where those bits are, sorted, and each one's place in `words`."""
+    place_bits = len(words).bit_length()
+    chosen = rng.permutation(BITS) < place_bits + _SPARE_BITS
+    multipliers = rng.integers(2**64, size=BITS // 64, dtype=np.uint64) | 1
+    keys = (words & np.packbits(chosen).view(np.uint64)) @ multipliers
+    # With its place in its lowest bits, a key sorts several times as fast as with `argsort`.
+    keys = np.sort(keys >> place_bits << place_bits | np.arange(len(keys), dtype=np.uint64))
+    return keys >> place_bits, (keys & (1 << place_bits) - 1).astype(np.intp)
 
 
 def twin_groups(hashes: Sequence[str]) -> np.ndarray:

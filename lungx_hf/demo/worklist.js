@@ -80,6 +80,7 @@ class Worklist {
       this.drawSoon();
     }
     this.scoring = false;
+    if (!this.sending) this.draw();
   }
 
   // No row of the last model may stay under the new one's name.
@@ -89,8 +90,9 @@ class Worklist {
     this.reader.refresh();
   }
 
+  // A longer list takes longer to draw, so it is drawn less often.
   drawSoon() {
-    this.timer ??= setTimeout(() => this.draw(), this.shown.length ? 100 + this.films.size / 10 : 0);
+    this.timer ??= setTimeout(() => this.draw(), this.shown.length ? 100 + this.shown.length / 2 : 0);
   }
 
   draw() {
