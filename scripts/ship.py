@@ -43,7 +43,7 @@ def ship(run: Path, name: str) -> None:
     else:
         (target / f"{_SHIM}.py").write_text(_SHIM_SOURCE)
         model = load_classifier(target)
-        _credit(target / TRAINING_FILE, masks=model.config.lung_head)
+        _credit(target / TRAINING_FILE, masks=model.config.lung_head or model.config.gates_taught)
         seen = SeenFilms.of(run)  # Shipped weights are trained on public films only.
         SeenFilms({role: seen.public[role] | seen.own[role] for role in ROLES}).write(target)
     export_onnx(model, target, borrow_weights=True)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _LUNG_SIDE = 56
+_MOSTLY_OPEN = 1.0  # A logit.
 
 
 class ChannelAttention(nn.Module):
@@ -50,6 +51,18 @@ class CBAM(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return self.spatial(self.channel(features))
+
+
+@torch.no_grad()
+def flatten_gates(network: nn.Module) -> None:
+    """A gate that was never taught has saturated, and passes no gradient to be taught by."""
+    for module in network.modules():
+        if isinstance(module, SpatialAttention):
+            module.conv.weight.zero_()
+            module.conv.get_parameter("bias").fill_(_MOSTLY_OPEN)
+        elif isinstance(module, CBAM):  # On a frozen backbone, only this can bring out the lungs.
+            for parameter in module.channel.mlp[-1].parameters():
+                parameter.zero_()
 
 
 class SelfAttention(nn.Module):

@@ -21,7 +21,7 @@ _CLEARED_SHARES = np.linspace(0.8, 1, 101)
 
 
 def final_network(model: FilmClassifier, recipe: Recipe, taught: list[str]) -> FilmClassifier:
-    """Without the findings that only helped, and with the recipe's scores where it can."""
+    """Without the outputs that only helped, and with the recipe's scores where it can."""
     helpers = set(recipe.helper_findings) & set(taught[1:]) - set(recipe.findings)
     kept = [name for name in model.findings if name not in helpers]
     scores = {
@@ -29,8 +29,10 @@ def final_network(model: FilmClassifier, recipe: Recipe, taught: list[str]) -> F
         for finding, terms in recipe.scores.items()
         if model.config.evidence_head and {finding, *terms} - {OWN_LOGIT} <= set(kept) & set(taught)
     }
-    if helpers or scores:
-        model = with_findings(model, kept, mixes_maps=model.config.mixes_maps or bool(scores))
+    lung_head = model.config.lung_head and recipe.keep_lungs
+    if helpers or scores or lung_head != model.config.lung_head:
+        mixes_maps = model.config.mixes_maps or bool(scores)
+        model = with_findings(model, kept, mixes_maps=mixes_maps, lung_head=lung_head)
         mix_scores(model, scores)
     return model
 

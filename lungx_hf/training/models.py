@@ -18,6 +18,7 @@ from ..checkpoints.records import classifier_config
 from ..errors import LungXError
 from ..films.preprocessing import Preprocessing
 from ..models.heads import with_findings
+from ..models.layers import flatten_gates
 from ..models.loading import load_classifier, model_class
 from ..models.modeling_base import FilmNetwork
 from .recipe import Recipe, unknown_field
@@ -38,6 +39,8 @@ def build_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = Fals
         kept = [name for name in parent.findings if name not in findings]
         child = with_findings(parent, [*findings, *kept], **_changes(recipe, config, lungs))
         child.config.unlocated_findings = [n for n in config.unlocated_findings or () if n in kept]
+        if child.config.gates_taught and not config.gates_taught:
+            flatten_gates(child)
         return child
     try:
         model = model_class(config.model_type).for_training(config)
@@ -60,16 +63,19 @@ def configure_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = 
     if recipe.architecture != FILM_CHECK:
         settings |= recipe.stored() | {"id2label": dict(enumerate(findings)) or None}
         settings["evidence_head"] = recipe.evidence_weight > 0
-        settings["lung_head"] = lungs and recipe.lung_weight > 0
-        settings["gates_taught"] = settings["lung_head"] and recipe.gate_weight > 0
+        settings |= _taught_by_masks(recipe, lungs)
     return config_class(**settings)
 
 
 def _changes(recipe: Recipe, parent: Any, lungs: bool) -> dict[str, Any]:
     """A fine-tune keeps its parent's rules for labels, unless it has some of its own."""
-    taught = parent.evidence_taught or recipe.evidence_weight > 0
-    lung_head = parent.lung_head or (lungs and recipe.lung_weight > 0)
-    return recipe.stored() | {"evidence_taught": taught, "lung_head": lung_head}
+    taught = {"evidence_taught": recipe.evidence_weight > 0} | _taught_by_masks(recipe, lungs)
+    return recipe.stored() | {name: now or getattr(parent, name) for name, now in taught.items()}
+
+
+def _taught_by_masks(recipe: Recipe, lungs: bool) -> dict[str, bool]:
+    outline = lungs and recipe.lung_weight > 0
+    return {"lung_head": outline, "gates_taught": outline and recipe.gate_weight > 0}
 
 
 def model_from_config(config: dict[str, Any]) -> FilmNetwork:

@@ -74,6 +74,7 @@ class Recipe(DataPlan):
     other_positives_weight: PositiveFloat = 3.0
     lung_weight: NonNegativeFloat = 1.0
     gate_weight: NonNegativeFloat = 0
+    keep_lungs: bool = True
     helper_findings: Names = []
     teacher: str | list[str] | None = None
     teacher_weight: Probability = 0.5

@@ -44,6 +44,19 @@ def test_a_run_drops_its_helpers_and_both_engines_give_its_mixed_score(ward, tmp
     assert "taught with lung masks" in Predictor(tmp_path)(films.CLEAR, "spatial-1").caption
 
 
+def test_a_fine_tune_frees_saturated_gates_and_can_drop_the_outline(ward, tmp_path):
+    parent = build_model(tiny_recipe("qcsa"), NAMES)
+    for block in parent.blocks:
+        torch.nn.init.constant_(block.spatial.conv.bias, 50)
+    parent.save_pretrained(tmp_path / "parent")
+    changes = {"start_from": str(tmp_path / "parent"), "model": {}, "keep_lungs": False}
+    train_tiny("qcsa", ward, tmp_path / "child", gate_weight=1, **changes)
+    child = load_classifier(tmp_path / "child")
+    output = child(torch.randn(2, 3, *[child.config.image_size] * 2), output_gates=True)
+    assert all(0.05 < gate.min() < gate.max() < 0.99 for gate in output.gates)
+    assert child.config.gates_taught and output.lung_logits is None
+
+
 @pytest.mark.parametrize("share", [0.08, 0.16])
 def test_the_other_thresholds_keep_within_the_budget_of_false_alarms(share):
     random = np.random.default_rng(0)
