@@ -14,6 +14,7 @@ from ..data.schema import VALIDATION
 from ..data.seen import SeenFilms
 from ..evaluation.out_of_fold import OutOfFold
 from ..films.preprocessing import Preprocessing
+from ..models.layers import flatten_gates
 from ..models.modeling_base import FilmNetwork
 from ..models.modeling_classifier import FilmClassifier
 from . import film_check
@@ -43,6 +44,13 @@ class Run:
     def imitates(self) -> bool:
         kept = self.parent and self.parent.points.keys() - self.films.findings
         return bool(kept and self.recipe.keep_weight)
+
+    def learner(self) -> FilmNetwork:
+        """A copy to train. `model` stays as the parent was, to be imitated and compared with."""
+        learner = copy.deepcopy(self.model)
+        if self.parent and learner.config.gates_taught and not self.parent.gates_taught:
+            flatten_gates(learner)
+        return learner
 
 
 @dataclass
@@ -90,7 +98,7 @@ def _train(run: Run, accelerator: Accelerator, folder: RunFolder) -> Loop:
     while True:
         fold = len(done) + 1 if len(done) < films.folds else 0
         own = films.without_fold(fold) if fold else films
-        loop = Loop(accelerator, copy.deepcopy(run.model), objective, own, folder, state)
+        loop = Loop(accelerator, run.learner(), objective, own, folder, state)
         if state or not done:
             accelerator.print(_plan(loop))
         loop.progress.folds, state = done, None

@@ -18,7 +18,6 @@ from ..checkpoints.records import classifier_config
 from ..errors import LungXError
 from ..films.preprocessing import Preprocessing
 from ..models.heads import with_findings
-from ..models.layers import flatten_gates
 from ..models.loading import load_classifier, model_class
 from ..models.modeling_base import FilmNetwork
 from .recipe import Recipe, unknown_field
@@ -39,8 +38,6 @@ def build_model(recipe: Recipe, findings: Sequence[str] = (), lungs: bool = Fals
         kept = [name for name in parent.findings if name not in findings]
         child = with_findings(parent, [*findings, *kept], **_changes(recipe, config, lungs))
         child.config.unlocated_findings = [n for n in config.unlocated_findings or () if n in kept]
-        if child.config.gates_taught and not config.gates_taught:
-            flatten_gates(child)
         return child
     try:
         model = model_class(config.model_type).for_training(config)

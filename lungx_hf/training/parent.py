@@ -18,17 +18,20 @@ class Parent:
     name: str
     points: dict[str, OperatingPoint]
     roles: dict[str, str]
+    gates_taught: bool = True
 
     @classmethod
     def of(cls, model: str, films: pd.DataFrame) -> Self:
         folder = checkpoint(model)
         roles = SeenFilms.of(folder).roles(films).set_axis(films.digest).dropna()
-        return cls(display_name(model), load_classifier(folder).operating_points(), roles.to_dict())
+        network = load_classifier(folder)
+        points, gates_taught = network.operating_points(), network.config.gates_taught
+        return cls(display_name(model), points, roles.to_dict(), gates_taught)
 
     @classmethod
     def stored(cls, record: dict[str, Any]) -> Self:
         points = {name: OperatingPoint(**point) for name, point in record["points"].items()}
-        return cls(record["name"], points, record["roles"])
+        return cls(**record | {"points": points})
 
     def record(self) -> dict[str, Any]:
         return asdict(self)

@@ -13,8 +13,10 @@ from lungx_hf.models.modeling_classifier import strongest_cells
 from lungx_hf.sources import adults_only
 from lungx_hf.storage import read_json, write_json
 from lungx_hf.training.finishing import final_network, fit_operating_points
+from lungx_hf.training.fitting import Run
 from lungx_hf.training.losses import gate_loss
 from lungx_hf.training.models import build_model
+from lungx_hf.training.parent import Parent
 from tests.support import films
 from tests.support.runs import tiny_recipe, train_tiny
 
@@ -55,6 +57,14 @@ def test_a_fine_tune_frees_saturated_gates_and_can_drop_the_outline(ward, tmp_pa
     output = child(torch.randn(2, 3, *[child.config.image_size] * 2), output_gates=True)
     assert all(0.05 < gate.min() < gate.max() < 0.99 for gate in output.gates)
     assert child.config.gates_taught and output.lung_logits is None
+
+
+def test_the_parent_keeps_its_own_gates_for_the_comparison(trained):
+    recipe = tiny_recipe("qcsa", start_from=str(trained("qcsa")), model={}, gate_weight=1)
+    start = build_model(recipe, ["PNEUMONIA"], lungs=True)
+    learner = Run(recipe, start, None, {}, None, Parent("qcsa", {}, {}, False)).learner()
+    gates = [m.blocks[0].spatial.conv.weight for m in (load_classifier(trained("qcsa")), start)]
+    assert gates[0].equal(gates[1]) and not learner.blocks[0].spatial.conv.weight.any()
 
 
 @pytest.mark.parametrize("share", [0.08, 0.16])
