@@ -1,6 +1,6 @@
 """What a fine-tune remembers of its parent, so that it can be resumed and judged without it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
@@ -31,7 +31,7 @@ class Parent:
     @classmethod
     def stored(cls, record: dict[str, Any]) -> Self:
         points = {name: OperatingPoint(**point) for name, point in record["points"].items()}
-        return cls(**record | {"points": points})
+        return replace(cls(**record), points=points)
 
     def record(self) -> dict[str, Any]:
         return asdict(self)
