@@ -53,6 +53,11 @@ class CBAM(nn.Module):
         return self.spatial(self.channel(features))
 
 
+def gate_parameters(network: nn.Module) -> set[nn.Parameter]:
+    gates = [part for part in network.modules() if isinstance(part, (CBAM, SpatialAttention))]
+    return {parameter for gate in gates for parameter in gate.parameters()}
+
+
 @torch.no_grad()
 def flatten_gates(network: nn.Module) -> None:
     """A gate that was never taught has saturated, and passes no gradient to be taught by."""

@@ -18,6 +18,7 @@ from ..checkpoints.records import classifier_config
 from ..errors import LungXError
 from ..films.preprocessing import Preprocessing
 from ..models.heads import with_findings
+from ..models.layers import gate_parameters
 from ..models.loading import load_classifier, model_class
 from ..models.modeling_base import FilmNetwork
 from .recipe import Recipe, unknown_field
@@ -113,10 +114,12 @@ def build_optimizer(
 ) -> tuple[torch.optim.Optimizer, lr_scheduler.LRScheduler]:
     """AdamW or Muon, with decay on matrices only. With no decay AdamW is Adam."""
     shares = {"backbone": recipe.backbone_rate, "encoder": recipe.transformer_rate}
+    gates = gate_parameters(model)
     grouped: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
-            rate = recipe.learning_rate * shares.get(name.partition(".")[0], 1.0)
+            share = shares.get(name.partition(".")[0], 1.0)
+            rate = recipe.learning_rate * (recipe.gate_rate if parameter in gates else share)
             # Decay would shrink the rows that `train_only` leaves alone.
             decays = parameter.ndim in (2, 4) and not recipe.train_only
             decay = recipe.weight_decay if decays else 0.0

@@ -60,6 +60,7 @@ class Recipe(DataPlan):
     learning_rate: PositiveFloat = 1e-3
     backbone_rate: PositiveFloat = 1.0
     transformer_rate: PositiveFloat = 0.3
+    gate_rate: PositiveFloat = 1.0
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     warmup: float = Field(0.15, gt=0, lt=1)

@@ -15,7 +15,7 @@ from lungx_hf.storage import read_json, write_json
 from lungx_hf.training.finishing import final_network, fit_operating_points
 from lungx_hf.training.fitting import Run
 from lungx_hf.training.losses import gate_loss
-from lungx_hf.training.models import build_model
+from lungx_hf.training.models import build_model, build_optimizer
 from lungx_hf.training.parent import Parent
 from tests.support import films
 from tests.support.runs import tiny_recipe, train_tiny
@@ -65,6 +65,15 @@ def test_the_parent_keeps_its_own_gates_for_the_comparison(trained):
     learner = Run(recipe, start, None, {}, None, Parent("qcsa", {}, {}, False)).learner()
     gates = [m.blocks[0].spatial.conv.weight for m in (load_classifier(trained("qcsa")), start)]
     assert gates[0].equal(gates[1]) and not learner.blocks[0].spatial.conv.weight.any()
+
+
+@pytest.mark.parametrize(("architecture", "gate"), [("lungx", "cbams."), ("qcsa", ".spatial.")])
+def test_only_the_gates_learn_at_the_gate_rate(architecture, gate):
+    recipe = tiny_recipe(architecture, learning_rate=1e-3, gate_rate=10, schedule="constant")
+    model = build_model(recipe, NAMES)
+    groups = build_optimizer(model, recipe, 10)[0].param_groups
+    quick = {weight for group in groups if group["lr"] == 1e-2 for weight in group["params"]}
+    assert quick and quick == {weight for name, weight in model.named_parameters() if gate in name}
 
 
 @pytest.mark.parametrize("share", [0.08, 0.16])
