@@ -42,8 +42,11 @@ class Run:
 
     @property
     def imitates(self) -> bool:
-        kept = self.parent and self.parent.points.keys() - self.films.findings
-        return bool(kept and self.recipe.keep_weight)
+        """Whether the parent has findings, or an outline, that this run has no labels for."""
+        if not (self.parent and self.recipe.keep_weight):
+            return False
+        outline = self.parent.lung_head and self.films.table.lungs.isna().all()
+        return bool(outline or self.parent.points.keys() - self.films.findings)
 
     def learner(self) -> FilmNetwork:
         """A copy to train. `model` stays as the parent was, to be imitated and compared with."""
@@ -128,8 +131,10 @@ def _objective(run: Run, accelerator: Accelerator) -> Objective:
         return film_check.FilmPose(run.recipe, preprocessing)
     if run.parent:
         run.model.to(accelerator.device, memory_format=torch.channels_last).eval()
-    parent = run.model if run.imitates else None
-    return Findings(run.recipe, preprocessing, run.films.findings, parent, accelerator.autocast)
+    parent, outline = run.model if run.imitates else None, bool(run.parent and run.parent.lung_head)
+    return Findings(
+        run.recipe, preprocessing, run.films.findings, parent, outline, accelerator.autocast
+    )
 
 
 def _finished(loop: Loop, run: Run) -> FilmNetwork:

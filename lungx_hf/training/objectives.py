@@ -53,10 +53,11 @@ class Findings(Objective):
         preprocessing: Preprocessing,
         taught: list[str],
         parent: Callable[[Tensor], Any] | None = None,
+        parent_outlines: bool = False,
         autocast: Callable[[], AbstractContextManager[Any]] = nullcontext,
     ) -> None:
         super().__init__(recipe, preprocessing)
-        self.taught, self._parent = taught, parent
+        self.taught, self._parent, self._parent_outlines = taught, parent, parent_outlines
         self.in_eval_mode = parent is not None
         self._teachers = Teachers(recipe.teachers, taught) if recipe.teachers else None
         self._autocast = autocast
@@ -108,11 +109,13 @@ class Findings(Objective):
         kept = slice(len(self.taught), None)
         with torch.no_grad(), self._autocast():
             before = self._parent(pixels)
-        drift = (output["logits"] - before["logits"])[:, kept].float().square().mean(1)
-        if "evidence_logits" in output:
-            moved = (output["evidence_logits"] - before["evidence_logits"])[:, kept]
-            drift = drift + moved.float().square().mean((1, 2, 3))
-        if "lung_logits" in output:
+        drift = torch.zeros_like(lungs_known)
+        if output["logits"].shape[1] > len(self.taught):
+            for name in ("logits", "evidence_logits"):
+                if name in output:
+                    moved = (output[name] - before[name])[:, kept]
+                    drift = drift + moved.float().square().flatten(1).mean(1)
+        if self._parent_outlines:
             moved = output["lung_logits"].float().sigmoid() - before["lung_logits"].sigmoid()
             drift = drift + (1 - lungs_known) * moved.square().mean((1, 2))
         return drift

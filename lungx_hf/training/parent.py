@@ -19,14 +19,17 @@ class Parent:
     points: dict[str, OperatingPoint]
     roles: dict[str, str]
     gates_taught: bool = True
+    lung_head: bool = False
 
     @classmethod
     def of(cls, model: str, films: pd.DataFrame) -> Self:
         folder = checkpoint(model)
         roles = SeenFilms.of(folder).roles(films).set_axis(films.digest).dropna()
         network = load_classifier(folder)
-        points, gates_taught = network.operating_points(), network.config.gates_taught
-        return cls(display_name(model), points, roles.to_dict(), gates_taught)
+        points, config = network.operating_points(), network.config
+        return cls(
+            display_name(model), points, roles.to_dict(), config.gates_taught, config.lung_head
+        )
 
     @classmethod
     def stored(cls, record: dict[str, Any]) -> Self:

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from lungx_hf import LungXError, Predictor
+from lungx_hf import LungXError, LungXImageProcessor, Predictor
 from lungx_hf.checkpoints.records import read_training
 from lungx_hf.data.folds import count_folds, deal_folds
 from lungx_hf.evaluation.evaluate import evaluate
@@ -20,6 +20,7 @@ from lungx_hf.evaluation.paired import Answers, differences, sentence, trade, ve
 from lungx_hf.evaluation.site_calibration import calibrate_for_site
 from lungx_hf.evaluation.thresholds import Target
 from lungx_hf.hub.model_repo import write_model_repo
+from lungx_hf.models.loading import load_classifier
 from lungx_hf.training.objectives import Findings
 from lungx_hf.training.recipe import load_recipe
 from tests.support import films
@@ -158,6 +159,24 @@ def test_the_other_findings_imitate_the_parent_and_keep_its_thresholds(several, 
         (False, False),
     ]
     assert points[1].threshold == points[0].threshold and points[1].inherited_from == "several"
+
+
+def test_a_parent_of_one_finding_keeps_its_outline_without_masks(ward, site, tmp_path):
+    def outlines(model):
+        network = load_classifier(model)
+        inputs = LungXImageProcessor.from_pretrained(model)(pictures, return_tensors="pt")
+        return network(**inputs).lung_logits.sigmoid().detach()
+
+    pictures = sorted(site.glob("*.png"))[:16]
+    changes = {"films_per_epoch": 160, "learning_rate": 8e-3}
+    parent = train_tiny("qcsa", ward, tmp_path / "parent", findings=["pneumonia"], **changes)
+    # So short a run moves the outline too little for the usual weight to push back.
+    changes = {"folds": 0, "epochs": 1, "films_per_epoch": 320, "learning_rate": 2e-3}
+    kept, free = (
+        fine_tune(parent, site, tmp_path / str(w), keep_weight=w, **changes) for w in (10_000, 0)
+    )
+    drift = [(outlines(run) - outlines(parent)).abs().mean() for run in (kept, free)]
+    assert drift[0] < drift[1] / 2
 
 
 def test_films_that_the_parent_saw_judge_nothing(trained, hospital, tmp_path, capsys):
