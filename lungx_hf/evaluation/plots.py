@@ -56,7 +56,7 @@ def plot_history(history: list[dict[str, Any]]) -> bytes:
                 points = [[e["epoch"] for e in history], [e[split].get(metric) for e in history]]
                 axes.plot(*points, label=split, marker="o", markersize=2.5, **line)
             axes.set(title=title, xlabel="Epoch")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6, min_n_ticks=1))
         panels[0].legend()
     return png.getvalue()
 
