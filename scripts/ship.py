@@ -56,7 +56,7 @@ def _credit(path: Path, masks: bool) -> None:
         return sorted({_CREDITED_AS.get(source, source) for source in sources})
 
     record = read_json(path)
-    record["sources"] = credited(record["sources"]) + [_MASKS] * masks
+    record["sources"] = [*dict.fromkeys(credited(record["sources"]) + [_MASKS] * masks)]
     record["taught_by"] = {name: credited(own) for name, own in record["taught_by"].items()}
     write_json(path, record)
 

@@ -21,9 +21,9 @@ def test_the_committed_cards_are_current(name):
     assert path.read_text("utf-8") == str(card_of(name, name)), "stale: run make figures"
     data = ModelCard.load(path).data
     assert (data.license, data.pipeline_tag) == ("apache-2.0", "image-classification")
-    further = ["nih", "covid-qu-ex"] * (name == "lungx-mini")
+    further = ["nih", "covid-qu-ex"] * (name != "qcsa")
     assert set(data.datasets) == {"kermany", "rsna", *further}
-    assert len(data.eval_results) == 18 + 24 * bool(further)
+    assert len(data.eval_results) == 18 + 24 * (name == "lungx-mini")
     assert bool(data.base_model) == (name != "qcsa")
 
 

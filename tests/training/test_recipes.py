@@ -83,8 +83,9 @@ def test_shipped_weights_come_from_the_committed_recipe(name):
     )
     own = films.ROOT / "scripts/recipes" / f"{name}.yaml"
     recipe = load_recipe(str(own) if own.exists() else name)
-    parent = recipe.start_from and Path(recipe.start_from).name
-    assert recorded == recipe.model_copy(update={"start_from": parent})
+    parents = {field: getattr(recipe, field) for field in ("start_from", "teacher")}
+    names = {field: path and Path(path).name for field, path in parents.items()}
+    assert recorded == recipe.model_copy(update=names)
 
 
 def test_flags_override_any_field():
