@@ -10,7 +10,7 @@ freeze_to_stride: 32
 epochs: 1
 films_per_epoch: 6720
 batch_size: 16
-optimizer: adamw  # Muon's own arithmetic takes a third of a step on a CPU.
+optimizer: adamw  # Muon is slow on a CPU for so large a transformer.
 learning_rate: 4.0e-4
 transformer_rate: 0.15
 warmup: 0.08
